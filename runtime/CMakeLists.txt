@@ -1,0 +1,3 @@
+add_subdirectory(support)
+add_subdirectory(machine)
+add_subdirectory(planner)

@@ -1,0 +1,160 @@
+#include "runtime/machine/machine.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+namespace rankbind {
+namespace {
+
+// Gives each distinct key the next number, in order of first appearance.
+template <typename Key>
+int renumber(std::map<Key, int>& numbers, const Key& key) {
+  return numbers.emplace(key, static_cast<int>(numbers.size())).first->second;
+}
+
+void normalise_cores(std::vector<Core>& cores) {
+  // The sources' own numbers are arbitrary, so sockets and caches are ordered by their lowest CPU.
+  std::ranges::sort(cores, {}, [](const Core& core) { return core.cpus.first(); });
+  const auto number_in_order = [&cores] {
+    std::map<int, int> sockets;
+    std::map<int, int> caches;
+    for (Core& core : cores) {
+      core.socket = renumber(sockets, core.socket);
+      core.cache = renumber(caches, core.cache);
+    }
+  };
+  number_in_order();
+  std::ranges::stable_sort(
+      cores, {}, [](const Core& core) { return std::tuple(core.socket, core.domain, core.cache); });
+  number_in_order();
+
+  std::set<int> kinds;
+  for (const Core& core : cores) {
+    kinds.insert(core.kind);
+  }
+  for (Core& core : cores) {
+    core.kind = static_cast<int>(std::distance(kinds.begin(), kinds.find(core.kind)));
+  }
+}
+
+void normalise_domains(std::vector<NumaDomain>& domains) {
+  std::vector<std::size_t> order(domains.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return domains[i].id; });
+  std::vector<NumaDomain> sorted;
+  for (const std::size_t from : order) {
+    NumaDomain& domain = sorted.emplace_back(domains[from]);
+    for (std::size_t to = 0; to < domain.distances.size(); ++to) {
+      domain.distances[to] = domains[from].distances.at(order.at(to));
+    }
+  }
+  domains = std::move(sorted);
+}
+
+void normalise_links(std::vector<GpuLink>& links) {
+  for (GpuLink& link : links) {
+    if (link.b < link.a) {
+      std::swap(link.a, link.b);
+    }
+  }
+  std::erase_if(links, [](const GpuLink& link) {
+    return link.a == link.b || link.gigabytes_per_second == 0;
+  });
+  std::ranges::sort(links);
+  const auto repeats =
+      std::ranges::unique(links, {}, [](const GpuLink& link) { return std::pair(link.a, link.b); });
+  links.erase(repeats.begin(), repeats.end());
+}
+
+}  // namespace
+
+void normalise(Machine& machine) {
+  normalise_cores(machine.cores);
+  normalise_domains(machine.domains);
+  normalise_links(machine.links);
+  std::ranges::stable_sort(machine.gpus, [](const Gpu& a, const Gpu& b) {
+    return std::tie(a.bus_id, b.memory_bytes) < std::tie(b.bus_id, a.memory_bytes);
+  });
+  std::ranges::stable_sort(machine.nics, {}, &Nic::bus_id);
+
+  std::map<int, int> bridges;
+  const auto number_bridges = [&bridges](auto& devices) {
+    for (auto& device : devices) {
+      for (int& bridge : device.place.bridges) {
+        bridge = renumber(bridges, bridge);
+      }
+    }
+  };
+  number_bridges(machine.gpus);
+  number_bridges(machine.nics);
+}
+
+CpuSet all_cpus(const Machine& machine) {
+  CpuSet cpus;
+  for (const Core& core : machine.cores) {
+    cpus |= core.cpus;
+  }
+  return cpus;
+}
+
+CpuSet domain_cpus(const Machine& machine, NumaId domain) {
+  CpuSet cpus;
+  for (const Core& core : machine.cores) {
+    if (core.domain == domain) {
+      cpus |= core.cpus;
+    }
+  }
+  return cpus;
+}
+
+CpuSet socket_cpus(const Machine& machine, const CpuSet& cpus) {
+  IndexSet sockets;
+  for (const Core& core : machine.cores) {
+    if (core.cpus.intersects(cpus)) {
+      sockets.insert(core.socket);
+    }
+  }
+  CpuSet whole;
+  for (const Core& core : machine.cores) {
+    if (sockets.contains(core.socket)) {
+      whole |= core.cpus;
+    }
+  }
+  return whole;
+}
+
+NumaSet domains_of(const Machine& machine, const CpuSet& cpus) {
+  NumaSet domains;
+  for (const Core& core : machine.cores) {
+    if (core.cpus.intersects(cpus)) {
+      domains.insert(core.domain);
+    }
+  }
+  return domains;
+}
+
+int numa_distance(const Machine& machine, NumaId from, NumaId to) {
+  const auto row = std::ranges::find(machine.domains, from, &NumaDomain::id);
+  const auto column = static_cast<std::size_t>(
+      std::ranges::find(machine.domains, to, &NumaDomain::id) - machine.domains.begin());
+  if (row != machine.domains.end() && column < row->distances.size()) {
+    return row->distances[column];
+  }
+  return from == to ? 10 : 20;
+}
+
+unsigned link_bandwidth(const Machine& machine, const PciAddress& a, const PciAddress& b) {
+  const GpuLink wanted{std::min(a, b), std::max(a, b), 0};
+  const auto link = std::ranges::lower_bound(machine.links, wanted);
+  const bool found = link != machine.links.end() && link->a == wanted.a && link->b == wanted.b;
+  return found ? link->gigabytes_per_second : 0;
+}
+
+std::size_t shared_bridges(const Place& a, const Place& b) {
+  return std::ranges::mismatch(a.bridges, b.bridges).in1 - a.bridges.begin();
+}
+
+}  // namespace rankbind

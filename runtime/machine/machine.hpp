@@ -1,0 +1,140 @@
+// One node's hardware as a plain value, whichever source it came from.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/machine/pci_address.hpp"
+#include "runtime/support/error.hpp"
+#include "runtime/support/id_set.hpp"
+
+namespace rankbind {
+
+struct Core {
+  CpuSet cpus;  // its hardware threads
+  int socket = 0;
+  NumaId domain{};
+  int cache = 0;  // equal for cores that share an L3 (or the last level that there is)
+  int kind = 0;   // 0 for the fastest cores, 1 for the next, and so on
+
+  bool operator==(const Core&) const = default;
+};
+
+// A NUMA node that has cores. Nodes without any (GPU memory, MCDRAM, CXL) are left out, so that no
+// plan can put host pages there.
+struct NumaDomain {
+  NumaId id{};
+  bool has_memory = true;
+  std::uint64_t memory_bytes = 0;  // 0 where unknown
+  std::vector<int> distances;      // to each of Machine::domains, where 10 is local; or none
+
+  bool operator==(const NumaDomain&) const = default;
+};
+
+// Where a PCI device is attached.
+struct Place {
+  CpuSet near;  // the CPUs beside it; all of them where the machine does not tell
+  // Ids of the bridges above it, from the top. Two devices that share the first have the same host
+  // bridge; two that share the second as well are behind one PCIe switch.
+  std::vector<int> bridges;
+  bool known = true;  // false where the machine hides which CPUs are beside it
+
+  bool operator==(const Place&) const = default;
+};
+
+enum class GpuVendor { nvidia, amd, intel };
+constexpr auto words(GpuVendor /*tag*/) {
+  return std::array{"NVIDIA", "AMD", "Intel"};
+}
+
+enum class Partition {
+  none,  // the whole device
+  mig,   // a MIG instance, which has no peer access
+  mps,   // an MPS locality partition
+  amd,   // a compute partition, as in MI300A's TPX and CPX modes
+};
+constexpr auto words(Partition /*tag*/) {
+  return std::array{"none", "MIG", "MPS", "AMD"};
+}
+
+// One locality domain of a GPU: what a rank is given. An undivided device has one. The domains of a
+// divided device each have their own identity, and share its bus id and place.
+struct Gpu {
+  GpuVendor vendor = GpuVendor::nvidia;
+  PciAddress bus_id;
+  std::string uuid;  // as the vendor's variable takes it ("GPU-...", "MIG-..."); empty if unknown
+  std::string model;
+  Partition partition = Partition::none;
+  std::uint64_t memory_bytes = 0;    // 0 where unknown
+  unsigned power_limit_watts = 0;    // of the whole device; 0 where unknown
+  std::optional<int> runtime_index;  // ROCm's number for it, which need not follow PCI order
+  Place place;
+
+  bool operator==(const Gpu&) const = default;
+};
+
+// NVLink or XGMI between two devices, directly or through switches.
+struct GpuLink {
+  PciAddress a;  // below b
+  PciAddress b;
+  unsigned gigabytes_per_second = 0;  // each way; only compared within one machine
+
+  auto operator<=>(const GpuLink&) const = default;
+};
+
+enum class NicKind { infiniband, omnipath, slingshot, roce, efa };
+constexpr auto words(NicKind /*tag*/) {
+  return std::array{"InfiniBand", "Omni-Path", "Slingshot", "RoCE", "EFA"};
+}
+
+// An RDMA device. Plain Ethernet adapters are not listed.
+struct Nic {
+  std::string name;  // "mlx5_0", "cxi0"; empty where the source does not tell
+  PciAddress bus_id;
+  NicKind kind = NicKind::infiniband;
+  std::vector<int> live_ports = {1};  // none if the device is down
+  unsigned gigabits_per_second = 0;   // 0 where unknown
+  Place place;
+
+  bool operator==(const Nic&) const = default;
+};
+
+struct Machine {
+  std::vector<Core> cores;          // by socket, domain and cache, so neighbours are adjacent
+  std::vector<NumaDomain> domains;  // by id
+  std::vector<Gpu> gpus;            // in PCI order; a device's larger partitions first
+  std::vector<GpuLink> links;
+  std::vector<Nic> nics;          // in PCI order
+  std::string nvlink_domain;      // "<cluster UUID>:<clique>" in a multi-node NVLink fabric
+  std::vector<Warning> warnings;  // what discovery could not learn
+
+  bool operator==(const Machine&) const = default;
+};
+
+// Puts everything in the order stated above and numbers sockets, caches, kinds and bridges from 0,
+// so that equal hardware gives equal values. Every source ends with it.
+void normalise(Machine& machine);
+
+CpuSet all_cpus(const Machine& machine);
+CpuSet domain_cpus(const Machine& machine, NumaId domain);
+
+// All CPUs of the sockets that `cpus` touch.
+CpuSet socket_cpus(const Machine& machine, const CpuSet& cpus);
+
+// The domains that `cpus` touch.
+NumaSet domains_of(const Machine& machine, const CpuSet& cpus);
+
+// The firmware's distance; where it gives none, 10 within a domain and 20 between two.
+int numa_distance(const Machine& machine, NumaId from, NumaId to);
+
+// 0 where no link joins the two devices.
+unsigned link_bandwidth(const Machine& machine, const PciAddress& a, const PciAddress& b);
+
+// How many bridges, from the top, two places have in common.
+std::size_t shared_bridges(const Place& a, const Place& b);
+
+}  // namespace rankbind

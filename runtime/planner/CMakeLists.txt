@@ -1,0 +1,3 @@
+rankbind_add_module(planner
+  SOURCES plan.cpp
+  PUBLIC rankbind_machine)

@@ -1,0 +1,95 @@
+// What the planner decides, as plain values.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/machine/machine.hpp"
+#include "runtime/support/environment.hpp"
+#include "runtime/support/error.hpp"
+#include "runtime/support/id_set.hpp"
+
+namespace rankbind {
+
+enum class MemoryPolicy { preferred, bind, interleave, none };
+constexpr auto words(MemoryPolicy /*tag*/) {
+  return std::array{"preferred", "bind", "interleave", "none"};
+}
+
+// The smallest part of the machine that holds two things. Lower is closer.
+enum class Distance { pcie_switch, host_bridge, domain, socket, remote, unknown };
+constexpr auto words(Distance /*tag*/) {
+  return std::array{"switch", "host-bridge", "domain", "socket", "remote", "unknown"};
+}
+
+struct MemoryPlacement {
+  MemoryPolicy policy = MemoryPolicy::preferred;
+  NumaSet nodes;
+
+  bool operator==(const MemoryPlacement&) const = default;
+};
+
+struct AssignedGpu {
+  std::size_t index = 0;  // among the node's GPUs and partitions, in PCI order
+  PciAddress bus_id;
+  std::string uuid;                       // empty where unknown
+  int ordinal = 0;                        // what the program passes to cudaSetDevice or its like
+  int domain = 0;                         // which of its device's locality domains this is
+  Distance distance = Distance::unknown;  // from the rank's cores
+
+  bool operator==(const AssignedGpu&) const = default;
+};
+
+struct AssignedNic {
+  std::string name;  // empty where unknown
+  PciAddress bus_id;
+  Distance distance = Distance::unknown;  // from the rank's GPU, or its cores if it has none
+
+  bool operator==(const AssignedNic&) const = default;
+};
+
+// What one rank is given.
+struct Placement {
+  CpuSet cpus;
+  MemoryPlacement memory;
+  std::vector<AssignedGpu> gpus;
+  std::vector<AssignedNic> nics;
+  EnvironmentChanges env;
+
+  bool operator==(const Placement&) const = default;
+};
+
+struct NodePlan {
+  std::vector<Placement> placements;  // by local rank
+  std::vector<Warning> warnings;
+
+  bool operator==(const NodePlan&) const = default;
+};
+
+struct HostPlan {
+  std::string name;
+  std::string nvlink_domain;             // empty where there is none, or it is unknown
+  std::vector<Rank> ranks;               // by local rank
+  std::shared_ptr<const NodePlan> node;  // equal hosts share one
+};
+
+// The whole job's map.
+struct Plan {
+  std::vector<HostPlan> hosts;
+  std::vector<Warning> warnings;  // about the job as a whole; each node has its own too
+};
+
+// One rank of a plan. It points into the plan.
+struct PlannedRank {
+  Rank rank;
+  std::size_t local_rank;
+  const HostPlan* host;
+  const Placement* placement;
+};
+
+std::vector<PlannedRank> ranks_in_order(const Plan& plan);
+
+}  // namespace rankbind

@@ -1,0 +1,3 @@
+rankbind_add_module(support
+  SOURCES environment.cpp files.cpp id_set.cpp text.cpp
+  PUBLIC fmt::fmt Threads::Threads)

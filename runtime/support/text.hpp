@@ -1,0 +1,44 @@
+#pragma once
+
+#include <charconv>
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankbind {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+// The non-empty, trimmed pieces between any of `separators`. They point into `text`.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+std::string join(const std::vector<std::string>& pieces, std::string_view separator = ",");
+
+// Users' text for a message: in quotes, cut when long, with control characters made visible.
+std::string in_quotes(std::string_view text);
+
+// "1 rank", "2 ranks".
+std::string count_of(std::size_t count, std::string_view noun);
+
+// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string> closest_word(std::string_view word,
+                                        const std::vector<std::string>& candidates);
+
+// The whole of `text`, surrounding spaces aside, as a number that fits T.
+template <std::integral T>
+std::optional<T> parse_integer(std::string_view text, int base = 10) {
+  text = trim(text);
+  T value{};
+  const char* const first = text.data();
+  const auto [end, error] = std::from_chars(first, first + text.size(), value, base);
+  if (error != std::errc{} || end != first + text.size()) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+}  // namespace rankbind

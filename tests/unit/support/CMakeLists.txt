@@ -1,0 +1,1 @@
+rankbind_add_unit_test(support SOURCES support_test.cpp LIBRARIES rankbind_machine)
