@@ -18,7 +18,7 @@ struct Core {
   CpuSet cpus;  // its hardware threads
   int socket = 0;
   NumaId domain{};
-  int cache = 0;  // equal for cores that share an L3 (or the last level that there is)
+  int cache = 0;  // equal for cores that share an L3 or, where there is none, a domain
   int kind = 0;   // 0 for the fastest cores, 1 for the next, and so on
 
   bool operator==(const Core&) const = default;

@@ -32,12 +32,22 @@ struct MemoryPlacement {
   bool operator==(const MemoryPlacement&) const = default;
 };
 
+// The part of a rank's CPUs that lies in one NUMA domain.
+struct CpuGroup {
+  NumaId domain{};
+  int socket = 0;
+  CpuSet cpus;
+
+  bool operator==(const CpuGroup&) const = default;
+};
+
 struct AssignedGpu {
   std::size_t index = 0;  // among the node's GPUs and partitions, in PCI order
   PciAddress bus_id;
-  std::string uuid;                       // empty where unknown
-  int ordinal = 0;                        // what the program passes to cudaSetDevice or its like
-  int domain = 0;                         // which of its device's locality domains this is
+  std::string uuid;  // empty where unknown
+  int ordinal = 0;   // what the program passes to cudaSetDevice or its like
+  int domain = 0;    // which of its device's locality domains this is
+  int island = 0;    // equal for the node's GPUs that NVLink or XGMI join, directly or not
   Distance distance = Distance::unknown;  // from the rank's cores
 
   bool operator==(const AssignedGpu&) const = default;
@@ -54,6 +64,7 @@ struct AssignedNic {
 // What one rank is given.
 struct Placement {
   CpuSet cpus;
+  std::vector<CpuGroup> cpu_groups;
   MemoryPlacement memory;
   std::vector<AssignedGpu> gpus;
   std::vector<AssignedNic> nics;

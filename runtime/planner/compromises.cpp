@@ -1,0 +1,246 @@
+#include "runtime/planner/compromises.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "runtime/planner/gpu_choice.hpp"
+#include "runtime/planner/nic_choice.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+// A drafted plan with what it was made from.
+struct Review {
+  const Machine& machine;
+  const Locality& locality;
+  const Resources& resources;
+  const NodeJob& job;
+  const Policy& policy;
+  const std::vector<Draft>& ranks;
+  Indices used_gpus;
+
+  template <typename Test>
+  [[nodiscard]] IndexSet ranks_where(Test test) const {
+    IndexSet found;
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+      if (test(ranks[rank])) {
+        found.insert(rank);
+      }
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool keeps_cpus() const {
+    return std::ranges::any_of(job.ranks,
+                               [](const RankLimits& own) { return own.kept_cpus.has_value(); });
+  }
+
+  template <typename Test>
+  [[nodiscard]] bool uses_gpu(Test test) const {
+    return std::ranges::any_of(used_gpus, [&](std::size_t gpu) { return test(machine.gpus[gpu]); });
+  }
+};
+
+using Finding = std::optional<Warning>;
+
+Finding shared_cores(const Review& review) {
+  CoreSet used;
+  std::size_t claims = 0;
+  for (const Draft& rank : review.ranks) {
+    used |= CoreSet::of(rank.cores);
+    claims += rank.cores.size();
+  }
+  if (claims == used.size() || review.keeps_cpus()) {
+    return {};
+  }
+  return Warning{fmt::format("{} share {}", count_of(review.ranks.size(), "rank"),
+                             count_of(used.size(), "core")),
+                 "start fewer ranks on the host, or allow the job more CPUs"};
+}
+
+Finding too_few_cores(const Review& review) {
+  const std::size_t wanted = review.policy.cores_per_rank.value_or(0);
+  const IndexSet poor =
+      review.ranks_where([&](const Draft& rank) { return rank.cores.size() < wanted; });
+  if (poor.empty()) {
+    return {};
+  }
+  return Warning{
+      fmt::format("too few cores are left to give {} to {}", wanted, name_local_ranks(poor)),
+      "lower --cores-per-rank, or allow the job more CPUs"};
+}
+
+Finding shared_gpus(const Review& review) {
+  std::size_t claims = 0;
+  std::size_t users = 0;
+  for (const Draft& rank : review.ranks) {
+    claims += rank.gpus.size();
+    users += rank.gpus.empty() ? 0 : 1;
+  }
+  if (claims == review.used_gpus.size()) {
+    return {};
+  }
+  return Warning{fmt::format("{} share {}, which NCCL refuses as duplicates",
+                             count_of(users, "rank"), count_of(review.used_gpus.size(), "GPU")),
+                 "start fewer ranks on the host, or use --gpus-per-rank 0 if they need no GPU"};
+}
+
+Finding too_few_gpus(const Review& review) {
+  const IndexSet poor = review.ranks_where([&](const Draft& rank) {
+    return !rank.gpus.empty() && rank.gpus.size() < review.policy.gpus_per_rank;
+  });
+  if (poor.empty()) {
+    return {};
+  }
+  return Warning{fmt::format("there are too few GPUs to give {} to {}", review.policy.gpus_per_rank,
+                             name_local_ranks(poor)),
+                 "lower --gpus-per-rank, or allow the job more GPUs"};
+}
+
+Finding far_cores(const Review& review) {
+  const IndexSet far = review.ranks_where([&](const Draft& rank) {
+    return !rank.gpus.empty() &&
+           !cores_beside(review.resources, rank.gpus).includes(CoreSet::of(rank.cores));
+  });
+  if (far.empty()) {
+    return {};
+  }
+  const auto& kinds = review.resources.kinds;
+  const bool bound_apart = std::ranges::any_of(
+      kinds, [&](const RankResources& own) { return own.cores != kinds.front().cores; });
+  if (review.keeps_cpus() || bound_apart) {
+    return Warning{fmt::format("the launcher bound {} outside the NUMA domain of the GPU",
+                               name_local_ranks(far)),
+                   "drop the launcher's binding options"};
+  }
+  return Warning{fmt::format("too few usable cores lie in the GPU's NUMA domain for {}",
+                             name_local_ranks(far)),
+                 review.policy.cores_per_rank
+                     ? "lower --cores-per-rank, or use --spare-cores borrow"
+                     : "allow the job the CPUs beside its GPUs (see --cpus), or start fewer ranks"};
+}
+
+Finding unknown_locality(const Review& review) {
+  if (!review.uses_gpu([](const Gpu& gpu) { return !gpu.place.known; })) {
+    return {};
+  }
+  return Warning{"GPU locality is unknown, as on a flat VM, so the cores are split evenly",
+                 "describe the machine with --machine, or set NCCL_TOPO_FILE"};
+}
+
+Finding mig_has_no_peers(const Review& review) {
+  if (review.used_gpus.size() < 2 ||
+      !review.uses_gpu([](const Gpu& gpu) { return gpu.partition == Partition::mig; })) {
+    return {};
+  }
+  return Warning{"MIG instances have no peer access (no CUDA IPC or NVLink)",
+                 "pass data through host memory, or choose whole GPUs with --gpus"};
+}
+
+Finding traffic_crosses_pcie(const Review& review) {
+  if (review.machine.links.empty() || review.used_gpus.size() < 2 ||
+      review.uses_gpu([](const Gpu& gpu) { return gpu.partition == Partition::mig; })) {
+    return {};
+  }
+  const std::vector<int> island = review.locality.islands();
+  const auto groups = group_by(review.used_gpus, [&](std::size_t gpu) { return island[gpu]; });
+  if (groups.size() == 1) {
+    return {};
+  }
+  std::vector<std::string> names;
+  for (const Indices& group : groups) {
+    names.push_back(IndexSet::of(group).to_list());
+  }
+  return Warning{
+      fmt::format("traffic between GPUs {} crosses PCIe, as no {} joins them", join(names, " | "),
+                  review.resources.vendor == GpuVendor::amd ? "XGMI link" : "NVLink"),
+      "keep heavy traffic inside a group, or choose one group with --gpus"};
+}
+
+Finding peers_are_denied(const Review& review) {
+  const bool denied = std::ranges::any_of(review.job.ranks, [&](const RankLimits& limits) {
+    return review.uses_gpu(
+        [&](const Gpu& gpu) { return std::ranges::count(limits.denied_gpus, gpu.bus_id) > 0; });
+  });
+  if (!denied) {
+    return {};
+  }
+  return Warning{"a device cgroup hides the ranks' GPUs from one another, which disables CUDA IPC",
+                 "give srun --gres-flags=allow-task-sharing, or --gpus-per-node in place of "
+                 "--gpus-per-task"};
+}
+
+// Whether a rank would have been given this NIC, were it up.
+bool is_missed(const Review& review, std::size_t nic) {
+  const bool dedicated = is_dedicated_fabric(review.machine.nics[nic].kind);
+  if (review.resources.nics.empty()) {
+    return review.policy.nics || (dedicated && review.job.several_hosts);
+  }
+  if (dedicated != is_dedicated_fabric(review.machine.nics[review.resources.nics[0]].kind)) {
+    return dedicated;
+  }
+  return std::ranges::any_of(review.ranks, [&](const Draft& rank) {
+    return nic_distance(review.locality, rank, nic) <
+           nic_distance(review.locality, rank, rank.nics.front());
+  });
+}
+
+Finding nearest_nics_are_down(const Review& review) {
+  std::vector<std::string> names;
+  for (const std::size_t index : review.resources.listed_nics) {
+    const Nic& nic = review.machine.nics[index];
+    if (nic.live_ports.empty() && is_missed(review, index)) {
+      names.push_back(nic.name.empty() ? to_string(nic.bus_id) : nic.name);
+    }
+  }
+  if (names.empty()) {
+    return {};
+  }
+  return Warning{fmt::format("{} would be nearest but {} down, so {}", join(names, ", "),
+                             names.size() == 1 ? "is" : "are",
+                             review.resources.nics.empty() ? "no NIC is chosen"
+                                                           : "live ports are used instead"),
+                 "bring the ports up, or list the live NICs with --nics"};
+}
+
+Finding nccl_lists_differ(const Review& review) {
+  const auto list_of = [](const RankLimits& limits) {
+    return lookup(limits.variables, "NCCL_IB_HCA");
+  };
+  const auto first = list_of(review.job.ranks.front());
+  if (std::ranges::all_of(review.job.ranks,
+                          [&](const RankLimits& limits) { return list_of(limits) == first; })) {
+    return {};
+  }
+  return Warning{
+      "NCCL_IB_HCA differs between the ranks of a host, which can stop NCCL building rings",
+      "unset it, or give every rank the same list"};
+}
+
+}  // namespace
+
+std::string name_local_ranks(const IndexSet& ranks) {
+  return fmt::format("local rank{} {}", ranks.size() == 1 ? "" : "s", ranks.to_list());
+}
+
+std::vector<Warning> find_compromises(const Locality& locality, const Resources& resources,
+                                      const NodeJob& job, const Policy& policy,
+                                      const std::vector<Draft>& ranks) {
+  IndexSet used;
+  for (const Draft& rank : ranks) {
+    used |= IndexSet::of(rank.gpus);
+  }
+  const Review review{locality.machine(), locality, resources, job, policy, ranks, used.ids()};
+  std::vector<Warning> warnings;
+  for (const auto check : {shared_cores, too_few_cores, shared_gpus, too_few_gpus, far_cores,
+                           unknown_locality, mig_has_no_peers, traffic_crosses_pcie,
+                           peers_are_denied, nearest_nics_are_down, nccl_lists_differ}) {
+    if (Finding warning = check(review)) {
+      warnings.push_back(std::move(*warning));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace rankbind

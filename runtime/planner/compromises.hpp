@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/planner/draft.hpp"
+#include "runtime/planner/resources.hpp"
+
+namespace rankbind {
+
+// A warning for each way in which the drafts fall short of the placement rules' ideal.
+std::vector<Warning> find_compromises(const Locality& locality, const Resources& resources,
+                                      const NodeJob& job, const Policy& policy,
+                                      const std::vector<Draft>& ranks);
+
+// "local rank 3" or "local ranks 0-2,5".
+std::string name_local_ranks(const IndexSet& ranks);
+
+}  // namespace rankbind

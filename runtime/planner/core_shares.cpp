@@ -1,0 +1,234 @@
+#include "runtime/planner/core_shares.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "runtime/planner/core_split.hpp"
+
+namespace rankbind {
+namespace {
+
+Indices ranks_in_cells(const Seats& seats) {
+  Indices ranks(seats.front().size());
+  for (const Indices& row : seats) {
+    std::ranges::transform(ranks, row, ranks.begin(), std::plus{});
+  }
+  return ranks;
+}
+
+// The flow packs the ranks that it cannot seat beside their GPU into the nearest domain. This moves
+// them, never to a worse kind of seat, to domains where they get more cores.
+void spread_displaced_ranks(const Machine& machine, const Seating& seating, Seats& seats) {
+  const std::vector<Indices>& cells = seating.cells();
+  Indices seated = ranks_in_cells(seats);
+  struct Load {
+    double cores = 0;
+    double ranks = 0;
+  };
+  std::map<NumaId, Load> domains;
+  std::vector<Load*> load;
+  for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+    load.push_back(&domains[machine.cores[cells[cell].front()].domain]);
+    load[cell]->cores += static_cast<double>(cells[cell].size());
+    load[cell]->ranks += static_cast<double>(seated[cell]);
+  }
+  const auto move_one = [&](std::size_t wish, std::size_t from) {
+    std::size_t best = from;
+    double best_share = load[from]->cores / load[from]->ranks;
+    for (std::size_t to = 0; to < cells.size(); ++to) {
+      const double share = load[to]->cores / (load[to]->ranks + 1);
+      if (seating.kind(wish, to) == seating.kind(wish, from) && seated[to] < cells[to].size() &&
+          share > best_share) {
+        std::tie(best, best_share) = std::pair(to, share);
+      }
+    }
+    --seats[wish][from], --seated[from], --load[from]->ranks;
+    ++seats[wish][best], ++seated[best], ++load[best]->ranks;
+    return best != from;
+  };
+  for (bool moved = true; std::exchange(moved, false);) {
+    for (std::size_t wish = 0; wish < seats.size(); ++wish) {
+      for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+        moved |=
+            seating.kind(wish, cell) != Seat::near && seats[wish][cell] > 0 && move_one(wish, cell);
+      }
+    }
+  }
+}
+
+// Ranks that draw their cores from the same cells.
+struct Pool {
+  Indices reach;  // cells
+  Indices ranks;
+  Indices held;  // how many cores of each cell
+  std::size_t cores = 0;
+};
+
+// Finds one more core for a pool: a free one, or one whose holder can be given another instead.
+bool grow(std::vector<Pool>& pools, Pool& pool, Indices& free, IndexSet& visited) {
+  for (const std::size_t cell : pool.reach) {
+    if (free[cell] > 0) {
+      --free[cell];
+      ++pool.held[cell];
+      return true;
+    }
+  }
+  for (const std::size_t cell : pool.reach) {
+    if (visited.contains(cell)) {
+      continue;
+    }
+    visited.insert(cell);
+    for (Pool& holder : pools) {
+      if (&holder != &pool && holder.held[cell] > 0 && grow(pools, holder, free, visited)) {
+        --holder.held[cell];
+        ++pool.held[cell];
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+// Always growing the poorest pool that still can grow gives the fairest shares.
+void fill_pools(std::vector<Pool>& pools, Indices free) {
+  for (Indices growing = first_indices(pools.size()); !growing.empty();) {
+    const auto poorest = std::ranges::min_element(growing, [&](std::size_t a, std::size_t b) {
+      return pools[a].cores * pools[b].ranks.size() < pools[b].cores * pools[a].ranks.size();
+    });
+    if (IndexSet visited; grow(pools, pools[*poorest], free, visited)) {
+      ++pools[*poorest].cores;
+    } else {
+      growing.erase(poorest);
+    }
+  }
+}
+
+// Orders a cell's cores so that any run of them has its fair part of each kind.
+Indices mix_kinds(const Machine& machine, const Indices& cores) {
+  std::vector<std::tuple<double, int, std::size_t>> order;
+  for (const Indices& kind :
+       group_by(cores, [&](std::size_t core) { return machine.cores[core].kind; })) {
+    for (std::size_t i = 0; i < kind.size(); ++i) {
+      order.emplace_back(static_cast<double>(i) / static_cast<double>(kind.size()),
+                         machine.cores[kind[i]].kind, kind[i]);
+    }
+  }
+  std::ranges::sort(order);
+  Indices mixed;
+  for (const auto& entry : order) {
+    mixed.push_back(std::get<2>(entry));
+  }
+  return mixed;
+}
+
+// Turns the pools' counts into cores.
+std::vector<Indices> collect_cores(const Machine& machine, const std::vector<Indices>& cells,
+                                   const std::vector<Pool>& pools) {
+  std::vector<Indices> cores(pools.size());
+  for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+    const Indices mixed = mix_kinds(machine, cells[cell]);
+    auto next = mixed.begin();
+    for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+      const auto end = next + static_cast<std::ptrdiff_t>(pools[pool].held[cell]);
+      cores[pool].insert(cores[pool].end(), next, end);
+      next = end;
+    }
+  }
+  for (Indices& own : cores) {
+    std::ranges::sort(own);
+  }
+  return cores;
+}
+
+// The cells that a rank seated in `home` may grow into, leaving out those with a rank on every
+// core.
+Indices reach_from(const Machine& machine, const Seating& seating, const Indices& seated,
+                   std::size_t wish, std::size_t home) {
+  const std::vector<Indices>& cells = seating.cells();
+  if (seated[home] > cells[home].size()) {
+    return {home};
+  }
+  const auto domain = [&](std::size_t cell) { return machine.cores[cells[cell].front()].domain; };
+  const Seat seat = seating.kind(wish, home);
+  Indices reach = first_indices(cells.size());
+  std::erase_if(reach, [&](std::size_t cell) {
+    return seated[cell] > cells[cell].size() || seating.kind(wish, cell) > seat ||
+           (seat != Seat::near && domain(cell) != domain(home));
+  });
+  return reach;
+}
+
+std::vector<Pool> form_pools(const Machine& machine, const Seating& seating, const Seats& seats,
+                             const std::vector<Indices>& ranks_by_wish) {
+  const std::vector<Indices>& cells = seating.cells();
+  const Indices seated = ranks_in_cells(seats);
+  std::vector<Indices> reaches;
+  std::vector<Pool> pools;
+  for (std::size_t wish = 0; wish < seats.size(); ++wish) {
+    auto next_rank = ranks_by_wish[wish].begin();
+    for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+      if (seats[wish][cell] == 0) {
+        continue;
+      }
+      const std::size_t index =
+          find_or_add(reaches, reach_from(machine, seating, seated, wish, cell));
+      if (index == pools.size()) {
+        pools.push_back({.reach = reaches[index], .held = Indices(cells.size())});
+      }
+      Pool& pool = pools[index];
+      const auto end = next_rank + static_cast<std::ptrdiff_t>(seats[wish][cell]);
+      pool.ranks.insert(pool.ranks.end(), std::exchange(next_rank, end), end);
+      const std::size_t taken = std::min(seats[wish][cell], cells[cell].size() - pool.held[cell]);
+      pool.held[cell] += taken;
+      pool.cores += taken;
+    }
+  }
+  return pools;
+}
+
+}  // namespace
+
+std::vector<Indices> share_cores(const Machine& machine, const std::vector<Wish>& wishes,
+                                 bool whole_domains) {
+  std::vector<Wish> distinct;
+  std::vector<Indices> ranks_by_wish;
+  Indices counts;
+  for (std::size_t rank = 0; rank < wishes.size(); ++rank) {
+    const std::size_t wish = find_or_add(distinct, wishes[rank]);
+    ranks_by_wish.resize(distinct.size());
+    counts.resize(distinct.size());
+    ranks_by_wish[wish].push_back(rank);
+    ++counts[wish];
+  }
+  const Seating seating(machine, distinct);
+  Seats seats = seating.seat(counts);
+  spread_displaced_ranks(machine, seating, seats);
+
+  std::vector<Pool> pools = form_pools(machine, seating, seats, ranks_by_wish);
+  Indices free = ranks_in_cells(seats);
+  for (std::size_t cell = 0; cell < free.size(); ++cell) {
+    const std::size_t size = seating.cells()[cell].size();
+    free[cell] = size - std::min(size, free[cell]);
+  }
+  fill_pools(pools, free);
+
+  const std::vector<Indices> cores = collect_cores(machine, seating.cells(), pools);
+  std::vector<Indices> shares(wishes.size());
+  for (std::size_t pool = 0; pool < pools.size(); ++pool) {
+    Indices& ranks = pools[pool].ranks;
+    std::ranges::sort(ranks);
+    const auto domain = [&](std::size_t core) { return machine.cores[core].domain; };
+    const bool by_domain =
+        whole_domains && ranks.size() % group_by(cores[pool], domain).size() == 0;
+    std::vector<Indices> parts =
+        (by_domain ? split_by_domain : split_evenly)(machine, cores[pool], ranks.size());
+    for (std::size_t i = 0; i < ranks.size(); ++i) {
+      shares[ranks[i]] = std::move(parts[i]);
+    }
+  }
+  return shares;
+}
+
+}  // namespace rankbind

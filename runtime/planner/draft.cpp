@@ -1,0 +1,67 @@
+#include "runtime/planner/draft.hpp"
+
+#include <algorithm>
+
+#include "runtime/planner/nic_choice.hpp"
+#include "runtime/planner/variables.hpp"
+
+namespace rankbind {
+namespace {
+
+// The memory at `domains`, or failing that the nearest that may be used.
+NumaSet choose_memory(const Machine& machine, const NumaSet& domains, const RankLimits& limits) {
+  NumaSet usable;
+  for (const NumaDomain& domain : machine.domains) {
+    if (domain.has_memory && (!limits.memory || limits.memory->contains(domain.id))) {
+      usable.insert(domain.id);
+    }
+  }
+  if (usable.empty() || usable.intersects(domains)) {
+    return usable & domains;
+  }
+  return NumaSet::of({std::ranges::min(usable.ids(), {}, [&](NumaId node) {
+    return numa_distance(machine, domains.first(), node);
+  })});
+}
+
+AssignedGpu describe_gpu(const Locality& locality, const std::vector<int>& islands,
+                         const CpuSet& cpus, const Indices& visible, std::size_t index) {
+  const std::vector<Gpu>& gpus = locality.machine().gpus;
+  const Gpu& gpu = gpus[index];
+  const auto first_of_device = std::ranges::find(gpus, gpu.bus_id, &Gpu::bus_id);
+  return {.index = index,
+          .bus_id = gpu.bus_id,
+          .uuid = gpu.uuid,
+          .ordinal = static_cast<int>(std::ranges::find(visible, index) - visible.begin()),
+          .domain = static_cast<int>(&gpu - &*first_of_device),
+          .island = islands[index],
+          .distance = locality.cpus_to_gpu(cpus, index)};
+}
+
+}  // namespace
+
+NumaSet domains_of(const Placement& placement) {
+  NumaSet domains;
+  for (const CpuGroup& group : placement.cpu_groups) {
+    domains.insert(group.domain);
+  }
+  return domains;
+}
+
+Placement describe(const Locality& locality, const std::vector<int>& islands, const Draft& draft,
+                   const Indices& visible, const RankLimits& limits) {
+  const Machine& machine = locality.machine();
+  Placement placement{.cpus = draft.cpus, .cpu_groups = group_cpus(machine, draft.cpus)};
+  placement.memory = {MemoryPolicy::none, choose_memory(machine, domains_of(placement), limits)};
+  for (const std::size_t gpu : draft.gpus) {
+    placement.gpus.push_back(describe_gpu(locality, islands, draft.cpus, visible, gpu));
+  }
+  const auto set_by_user = nics_set_by_user(machine, limits.variables);
+  for (const std::size_t index : set_by_user ? *set_by_user : draft.nics) {
+    const Nic& nic = machine.nics[index];
+    placement.nics.push_back({nic.name, nic.bus_id, nic_distance(locality, draft, index)});
+  }
+  return placement;
+}
+
+}  // namespace rankbind

@@ -1,0 +1,138 @@
+#include "runtime/planner/given_plans.hpp"
+
+#include <algorithm>
+
+#include "runtime/planner/draft.hpp"
+#include "runtime/planner/resources.hpp"
+#include "runtime/planner/variables.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+Resources resources_for(const Machine& machine, const RankLimits& limits, const Policy& policy) {
+  std::vector<Warning> ignored;
+  return find_resources(machine, {.ranks = {limits}}, policy, ignored);
+}
+
+std::size_t find_saved_gpu(const Machine& machine, const AssignedGpu& saved) {
+  const bool present = saved.index < machine.gpus.size() &&
+                       machine.gpus[saved.index].bus_id == saved.bus_id &&
+                       (saved.uuid.empty() || machine.gpus[saved.index].uuid == saved.uuid);
+  if (!present) {
+    throw InputError("it uses GPU {} at {}{}, which this machine lacks", saved.index,
+                     to_string(saved.bus_id),
+                     saved.uuid.empty() ? "" : " with UUID " + in_quotes(saved.uuid));
+  }
+  return saved.index;
+}
+
+std::size_t find_saved_nic(const Machine& machine, const AssignedNic& saved) {
+  const auto nic = std::ranges::find_if(machine.nics, [&](const Nic& candidate) {
+    return candidate.bus_id == saved.bus_id && candidate.name == saved.name;
+  });
+  if (nic == machine.nics.end() || nic->live_ports.empty()) {
+    throw InputError("it uses NIC {} at {}, which is absent or down here", in_quotes(saved.name),
+                     to_string(saved.bus_id));
+  }
+  return nic - machine.nics.begin();
+}
+
+// The saved list is written afresh, since this process may number its GPUs in another way.
+Indices saved_gpu_list(const Machine& machine, const RankResources& own, const Placement& saved,
+                       const Indices& gpus) {
+  const GpuVendor vendor = machine.gpus[gpus.front()].vendor;
+  Environment variables;
+  if (const auto list = saved.env.find(gpu_list_variable(vendor));
+      list != saved.env.end() && list->second) {
+    variables[list->first] = *list->second;
+  }
+  std::vector<Warning> ignored;
+  Indices visible =
+      visible_gpus(machine, vendor, number_gpus(machine, vendor, {}), variables, ignored);
+  std::erase_if(visible, [&](std::size_t gpu) { return !own.gpus.contains(gpu); });
+  return IndexSet::of(visible).includes(IndexSet::of(gpus)) ? visible : gpus;
+}
+
+}  // namespace
+
+Placement describe_unbound(const Machine& machine, const RankLimits& limits) {
+  const Locality locality(machine);
+  const Resources resources = resources_for(machine, limits, {});
+  const RankResources& own = resources.of(0);
+  const Draft draft{own.inherited_gpus, own.cores.ids(), own.cpus, resources.nics};
+  return describe(locality, locality.islands(), draft, own.inherited_gpus, limits);
+}
+
+NodePlan plan_usual_script(const Machine& machine, const NodeJob& job, const Policy& policy) {
+  const Locality locality(machine);
+  const std::vector<int> islands = locality.islands();
+  const Resources resources = resources_for(machine, job.ranks.front(), policy);
+  const RankResources& all = resources.of(0);
+  const Indices gpus = all.gpus.ids();
+  const Indices cores = all.cores.ids();
+  const std::size_t block = std::max<std::size_t>(1, cores.size() / job.ranks.size());
+  NodePlan plan;
+  for (std::size_t rank = 0; rank < job.ranks.size(); ++rank) {
+    Draft draft;
+    for (std::size_t i = 0; i < std::min(policy.gpus_per_rank, gpus.size()); ++i) {
+      draft.gpus.push_back(gpus[((rank * policy.gpus_per_rank) + i) % gpus.size()]);
+    }
+    for (std::size_t i = 0; i < block; ++i) {
+      draft.cpus |= machine.cores[cores[((rank * block) + i) % cores.size()]].cpus & all.cpus;
+    }
+    if (!resources.nics.empty()) {
+      draft.nics = {resources.nics[rank % resources.nics.size()]};
+    }
+    plan.placements.push_back(describe(locality, islands, draft, draft.gpus, job.ranks[rank]));
+  }
+  return plan;
+}
+
+Placement adopt_placement(const Machine& machine, const RankLimits& limits,
+                          const Placement& saved) {
+  Draft draft{.cpus = saved.cpus};
+  Policy same_vendor{.gpus_per_rank = saved.gpus.size()};
+  for (const AssignedGpu& gpu : saved.gpus) {
+    draft.gpus.push_back(find_saved_gpu(machine, gpu));
+  }
+  for (const AssignedNic& nic : saved.nics) {
+    draft.nics.push_back(find_saved_nic(machine, nic));
+  }
+  same_vendor.gpus.emplace();
+  for (std::size_t gpu = 0; !draft.gpus.empty() && gpu < machine.gpus.size(); ++gpu) {
+    if (machine.gpus[gpu].vendor == machine.gpus[draft.gpus.front()].vendor) {
+      same_vendor.gpus->push_back(std::to_string(gpu));
+    }
+  }
+  const Resources resources = resources_for(machine, limits, same_vendor);
+  const RankResources& own = resources.of(0);
+  if (const CpuSet& allowed = own.kept_cpus ? *own.kept_cpus : own.cpus;
+      !allowed.includes(saved.cpus)) {
+    throw InputError("it uses CPUs {}, but the rank may use only {}", saved.cpus.to_list(),
+                     allowed.to_list());
+  }
+  if (const IndexSet wanted = IndexSet::of(draft.gpus); !own.gpus.includes(wanted)) {
+    throw InputError("it uses GPU {}, which the job was not given", (wanted - own.gpus).to_list());
+  }
+
+  const Indices visible =
+      draft.gpus.empty() ? Indices{} : saved_gpu_list(machine, own, saved, draft.gpus);
+  const Locality locality(machine);
+  Placement placement = describe(locality, locality.islands(), draft, visible, limits);
+  placement.memory = saved.memory;
+  for (const auto& [name, value] : saved.env) {
+    if (!is_placement_variable(name)) {
+      throw InputError("it sets {}, which is not a placement variable", in_quotes(name));
+    }
+    if (!limits.variables.contains(name)) {
+      placement.env[name] = value;
+    }
+  }
+  if (!visible.empty()) {
+    set_gpu_list(machine, visible, own.gpu_numbers, limits.variables, placement.env);
+  }
+  return placement;
+}
+
+}  // namespace rankbind

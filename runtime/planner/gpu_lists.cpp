@@ -1,0 +1,166 @@
+#include "runtime/planner/gpu_lists.hpp"
+
+#include <algorithm>
+
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+// ROCm's list comes first. HIP then applies the first of these that is set to what it left.
+constexpr std::array hip_lists{"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
+
+bool asks_for_no_gpu(std::string_view list) {
+  const std::string word = lower_case(trim(list));
+  return word.empty() || word == "-1" || word == "nodevfiles" || word == "none";
+}
+
+// The GPUs of a list, in its order; nothing if an entry cannot be matched to the machine. As in the
+// runtimes, an index past the end drops itself and all that follow.
+std::optional<Indices> read_list(const Machine& machine, const GpuNumbers& numbers,
+                                 std::string_view list) {
+  Indices gpus;
+  if (asks_for_no_gpu(list)) {
+    return gpus;
+  }
+  for (const std::string_view entry : split(list, ",")) {
+    if (const auto index = parse_integer<long>(entry)) {
+      const std::size_t before = gpus.size();
+      for (std::size_t gpu = 0; gpu < numbers.size(); ++gpu) {
+        if (numbers[gpu] == static_cast<std::size_t>(*index)) {
+          gpus.push_back(gpu);
+        }
+      }
+      if (gpus.size() == before) {
+        break;
+      }
+    } else if (const auto gpu = find_gpu_by_uuid(machine, entry); gpu && numbers[*gpu]) {
+      gpus.push_back(*gpu);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return gpus.empty() ? std::nullopt : std::optional(gpus);
+}
+
+GpuNumbers number_in_order(std::size_t count, const Indices& order) {
+  GpuNumbers numbers(count);
+  for (std::size_t position = 0; position < order.size(); ++position) {
+    numbers[order[position]] = position;
+  }
+  return numbers;
+}
+
+}  // namespace
+
+const char* gpu_list_variable(GpuVendor vendor) {
+  constexpr std::array names{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
+  return names.at(number(vendor));
+}
+
+GpuNumbers number_gpus(const Machine& machine, GpuVendor vendor,
+                       const std::vector<PciAddress>& denied) {
+  Indices order = first_indices(machine.gpus.size());
+  std::erase_if(order, [&](std::size_t gpu) {
+    return machine.gpus[gpu].vendor != vendor ||
+           std::ranges::count(denied, machine.gpus[gpu].bus_id) > 0;
+  });
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t gpu) { return machine.gpus[gpu].runtime_index; });
+  GpuNumbers numbers(machine.gpus.size());
+  std::size_t count = 0;
+  const Gpu* previous = nullptr;
+  for (const std::size_t index : order) {
+    // An index names a whole device in MIG mode; only a UUID names one instance.
+    const Gpu& gpu = machine.gpus[index];
+    if (previous == nullptr || gpu.partition != Partition::mig || gpu.bus_id != previous->bus_id) {
+      ++count;
+    }
+    numbers[index] = count - 1;
+    previous = &gpu;
+  }
+  return numbers;
+}
+
+std::optional<std::size_t> find_gpu_by_uuid(const Machine& machine, std::string_view prefix) {
+  const std::string wanted = lower_case(prefix);
+  Indices matches;
+  for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
+    const std::string uuid = lower_case(machine.gpus[gpu].uuid);
+    if (uuid == wanted) {
+      return gpu;
+    }
+    if (uuid.starts_with(wanted)) {
+      matches.push_back(gpu);
+    }
+  }
+  return matches.size() == 1 ? std::optional(matches.front()) : std::nullopt;
+}
+
+Indices visible_gpus(const Machine& machine, GpuVendor vendor, const GpuNumbers& numbers,
+                     const Environment& variables, std::vector<Warning>& warnings) {
+  Indices gpus = first_indices(numbers.size());
+  std::erase_if(gpus, [&](std::size_t gpu) { return !numbers[gpu]; });
+  std::ranges::stable_sort(gpus, {}, [&](std::size_t gpu) { return numbers[gpu]; });
+  const auto narrow = [&](const char* name, const std::string& list, const GpuNumbers& by) {
+    const auto listed = read_list(machine, by, list);
+    gpus = listed.value_or(Indices{});
+    if (!listed) {
+      find_or_add(warnings,
+                  {fmt::format("{}={} cannot be matched to this machine's GPUs, so it is left as "
+                               "it is and no GPU is chosen",
+                               name, in_quotes(list)),
+                   "unset it, or use indices or UUIDs that `rankbind machine` shows"});
+    }
+  };
+
+  const auto list = lookup(variables, gpu_list_variable(vendor));
+  if (list) {
+    narrow(gpu_list_variable(vendor), *list, numbers);
+  }
+  const auto* hip_name =
+      std::ranges::find_if(hip_lists, [&](const char* name) { return variables.contains(name); });
+  if (vendor == GpuVendor::amd && hip_name != hip_lists.end() && !gpus.empty()) {
+    const std::string& hip_list = variables.find(*hip_name)->second;
+    const GpuNumbers remaining = list ? number_in_order(numbers.size(), gpus) : numbers;
+    // Schedulers give every variable the same indices, which were not meant to compose.
+    if (!list || (hip_list != *list && read_list(machine, remaining, hip_list))) {
+      narrow(*hip_name, hip_list, remaining);
+    }
+  }
+  return gpus;
+}
+
+void set_gpu_list(const Machine& machine, const Indices& gpus, const GpuNumbers& numbers,
+                  const Environment& inherited, EnvironmentChanges& changes) {
+  const GpuVendor vendor = machine.gpus[gpus.front()].vendor;
+  const bool by_uuid =
+      vendor != GpuVendor::intel &&
+      std::ranges::none_of(gpus, [&](std::size_t gpu) { return machine.gpus[gpu].uuid.empty(); });
+  std::vector<std::string> entries;
+  for (const std::size_t gpu : gpus) {
+    entries.push_back(by_uuid ? machine.gpus[gpu].uuid : std::to_string(*numbers[gpu]));
+  }
+  changes[gpu_list_variable(vendor)] = join(entries);
+
+  const auto offer = [&](const char* name, const char* value) {
+    if (!inherited.contains(name)) {
+      changes[name] = value;
+    }
+  };
+  if (vendor == GpuVendor::nvidia && !by_uuid) {
+    offer("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+  } else if (vendor == GpuVendor::intel && !inherited.contains(gpu_list_variable(vendor))) {
+    // Otherwise the numbers would count tiles, in the driver's own order.
+    offer("ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE");
+    offer("ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1");
+  } else if (vendor == GpuVendor::amd) {
+    for (const char* name : hip_lists) {
+      if (inherited.contains(name)) {
+        changes[name] = std::nullopt;
+      }
+    }
+  }
+}
+
+}  // namespace rankbind

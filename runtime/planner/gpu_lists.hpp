@@ -1,0 +1,34 @@
+// The vendors' lists of visible GPUs: reading an inherited one, and writing a rank's own.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runtime/planner/grouping.hpp"
+#include "runtime/planner/plan.hpp"
+
+namespace rankbind {
+
+const char* gpu_list_variable(GpuVendor vendor);
+
+// For each GPU of the machine, the index by which the vendor's runtime knows it in one process.
+// Other vendors' GPUs, and those that the process cannot open, have none.
+using GpuNumbers = std::vector<std::optional<std::size_t>>;
+
+GpuNumbers number_gpus(const Machine& machine, GpuVendor vendor,
+                       const std::vector<PciAddress>& denied);
+
+// The one GPU whose UUID is, or begins with, `prefix`.
+std::optional<std::size_t> find_gpu_by_uuid(const Machine& machine, std::string_view prefix);
+
+// The GPUs that a process with these variables would see, in its order. A list that cannot be
+// matched to the machine gives none, with a warning, so that it is passed on untouched.
+Indices visible_gpus(const Machine& machine, GpuVendor vendor, const GpuNumbers& numbers,
+                     const Environment& variables, std::vector<Warning>& warnings);
+
+// Makes `gpus`, in that order, the ones that the process sees.
+void set_gpu_list(const Machine& machine, const Indices& gpus, const GpuNumbers& numbers,
+                  const Environment& inherited, EnvironmentChanges& changes);
+
+}  // namespace rankbind

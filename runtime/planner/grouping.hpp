@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+namespace rankbind {
+
+// Positions in Machine::cores, Machine::gpus or a list of ranks.
+using Indices = std::vector<std::size_t>;
+
+// The position of `value` in `values`, to which it is appended if new. Recent values are tried
+// first, since neighbouring ranks and cores tend to be alike.
+template <typename T>
+std::size_t find_or_add(std::vector<T>& values, const T& value) {
+  const auto found = std::find(values.rbegin(), values.rend(), value);
+  if (found != values.rend()) {
+    return values.rend() - found - 1;
+  }
+  values.push_back(value);
+  return values.size() - 1;
+}
+
+// `items` gathered by equal key, in order of first appearance.
+template <typename KeyOf>
+std::vector<Indices> group_by(const Indices& items, KeyOf key_of) {
+  std::vector<std::decay_t<decltype(key_of(0))>> keys;
+  std::vector<Indices> groups;
+  for (const std::size_t item : items) {
+    const std::size_t group = find_or_add(keys, key_of(item));
+    groups.resize(keys.size());
+    groups[group].push_back(item);
+  }
+  return groups;
+}
+
+// 0, 1, ... count - 1.
+inline Indices first_indices(std::size_t count) {
+  Indices indices(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    indices[i] = i;
+  }
+  return indices;
+}
+
+}  // namespace rankbind

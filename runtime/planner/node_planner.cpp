@@ -1,0 +1,140 @@
+#include "runtime/planner/node_planner.hpp"
+
+#include <algorithm>
+
+#include "runtime/planner/compromises.hpp"
+#include "runtime/planner/core_shares.hpp"
+#include "runtime/planner/core_split.hpp"
+#include "runtime/planner/draft.hpp"
+#include "runtime/planner/gpu_choice.hpp"
+#include "runtime/planner/nic_choice.hpp"
+#include "runtime/planner/variables.hpp"
+
+namespace rankbind {
+namespace {
+
+// Whether the launcher has already given each of several ranks CPUs of its own.
+bool already_divided(const Resources& resources) {
+  CpuSet taken;
+  for (const std::size_t kind : resources.kind_of_rank) {
+    if (taken.intersects(resources.kinds[kind].cpus)) {
+      return false;
+    }
+    taken |= resources.kinds[kind].cpus;
+  }
+  return resources.kind_of_rank.size() > 1;
+}
+
+std::vector<Indices> choose_cores(const Machine& machine, const Resources& resources,
+                                  const std::vector<Indices>& gpus, const Policy& policy) {
+  std::vector<Wish> wishes;
+  std::vector<CoreSet> allowed;
+  for (std::size_t rank = 0; rank < gpus.size(); ++rank) {
+    const CoreSet& own = allowed.emplace_back(resources.of(rank).cores);
+    wishes.push_back({own, gpus[rank].empty() ? own : cores_beside(resources, gpus[rank])});
+  }
+  const bool plain_cpu_job =
+      std::ranges::all_of(gpus, &Indices::empty) &&
+      std::ranges::all_of(allowed, [&](const CoreSet& own) { return own == allowed.front(); });
+
+  std::vector<Indices> shares;
+  if (already_divided(resources)) {
+    for (const CoreSet& own : allowed) {
+      shares.push_back(own.ids());
+    }
+  } else if (plain_cpu_job) {
+    shares = split_by_domain(machine, allowed.front().ids(), gpus.size());
+  } else {
+    shares = share_cores(machine, wishes, policy.spare_cores == SpareCores::borrow);
+  }
+  if (policy.cores_per_rank) {
+    resize_shares(machine, allowed, *policy.cores_per_rank, shares);
+  }
+  return shares;
+}
+
+std::vector<Draft> draft_ranks(const Locality& locality, const Resources& resources,
+                               const NodeJob& job, const Policy& policy) {
+  const Machine& machine = locality.machine();
+  std::vector<Indices> gpus = choose_gpus(locality, resources, job, policy);
+  std::vector<Indices> cores = choose_cores(machine, resources, gpus, policy);
+  std::vector<Draft> drafts;
+  for (std::size_t rank = 0; rank < gpus.size(); ++rank) {
+    Draft& draft = drafts.emplace_back(Draft{std::move(gpus[rank]), std::move(cores[rank])});
+    const RankResources& own = resources.of(rank);
+    const CpuSet& allowed = own.kept_cpus ? *own.kept_cpus : own.cpus;
+    if (own.kept_cpus) {
+      draft.cores = cores_in(machine, allowed).ids();
+    }
+    for (const std::size_t core : draft.cores) {
+      if (policy.one_thread_per_core) {
+        draft.cpus.insert((machine.cores[core].cpus & allowed).first());
+      } else {
+        draft.cpus |= machine.cores[core].cpus;
+      }
+    }
+    draft.cpus &= allowed;
+  }
+  choose_nics(locality, resources.nics, drafts);
+  return drafts;
+}
+
+}  // namespace
+
+NodeJob unrestricted_job(const Machine& machine, std::size_t count) {
+  return {.ranks = std::vector<RankLimits>(count, {.cpus = all_cpus(machine)})};
+}
+
+NodePlan plan_node(const Machine& machine, const NodeJob& job, const Policy& policy) {
+  if (job.ranks.empty() || job.ranks.size() > max_ranks_per_host) {
+    throw InputError("cannot place {} ranks on one host; use from 1 to {}", job.ranks.size(),
+                     max_ranks_per_host);
+  }
+  NodePlan plan{.warnings = machine.warnings};
+  const Locality locality(machine);
+  const Resources resources = find_resources(machine, job, policy, plan.warnings);
+  const std::vector<Draft> drafts = draft_ranks(locality, resources, job, policy);
+  for (Warning& warning : find_compromises(locality, resources, job, policy, drafts)) {
+    plan.warnings.push_back(std::move(warning));
+  }
+
+  const std::vector<Indices> visible =
+      order_visible_gpus(machine, resources, drafts, policy.gpu_visibility);
+  const std::vector<int> islands = locality.islands();
+  IndexSet far_from_memory;
+  for (std::size_t rank = 0; rank < drafts.size(); ++rank) {
+    const RankLimits& limits = job.ranks[rank];
+    Placement& placement = plan.placements.emplace_back(
+        describe(locality, islands, drafts[rank], visible[rank], limits));
+    if (!placement.memory.nodes.empty()) {
+      placement.memory.policy = policy.memory;
+    }
+    if (!placement.memory.nodes.intersects(domains_of(placement))) {
+      far_from_memory.insert(rank);
+    }
+    if (!visible[rank].empty()) {
+      set_gpu_list(machine, visible[rank], resources.of(rank).gpu_numbers, limits.variables,
+                   placement.env);
+    }
+    set_runtime_variables(machine, resources, drafts[rank], policy, limits.variables,
+                          placement.env);
+  }
+  if (!far_from_memory.empty() && policy.memory != MemoryPolicy::none) {
+    plan.warnings.push_back(
+        {fmt::format("the job may use no memory at the cores of {}, so memory is remote",
+                     name_local_ranks(far_from_memory)),
+         "add those NUMA nodes to the job's cpuset.mems, or use --memory none"});
+  }
+  return plan;
+}
+
+std::size_t natural_rank_count(const Machine& machine, const RankLimits& limits,
+                               const Policy& policy) {
+  std::vector<Warning> ignored;
+  const Resources resources = find_resources(machine, {.ranks = {limits}}, policy, ignored);
+  const RankResources& own = resources.of(0);
+  return own.gpus.empty() ? domains_of(machine, own.cpus).size()
+                          : std::max<std::size_t>(1, own.gpus.size() / policy.gpus_per_rank);
+}
+
+}  // namespace rankbind

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "runtime/planner/plan.hpp"
+#include "runtime/planner/policy.hpp"
+
+namespace rankbind {
+
+// Places one node's ranks by the rules in docs/policies.md. It reads nothing but its arguments, and
+// equal arguments give equal plans. Throws InputError if the policy cannot be met at all.
+NodePlan plan_node(const Machine& machine, const NodeJob& job, const Policy& policy);
+
+// As many ranks as there are GPUs for, or else NUMA domains.
+std::size_t natural_rank_count(const Machine& machine, const RankLimits& limits,
+                               const Policy& policy);
+
+}  // namespace rankbind

@@ -1,0 +1,79 @@
+// The planner's inputs other than the machine: what the user asked for, and what the job was given.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/planner/plan.hpp"
+
+namespace rankbind {
+
+constexpr std::size_t max_ranks_per_host = 16384;
+
+enum class GpuVisibility { own, all, ordered };
+constexpr auto words(GpuVisibility /*tag*/) {
+  return std::array{"own", "all", "ordered"};
+}
+
+enum class SpareCores { idle, borrow };
+constexpr auto words(SpareCores /*tag*/) {
+  return std::array{"idle", "borrow"};
+}
+
+// Which GPUs to use when ranks are fewer.
+enum class GpuChoice { linked, pack, spread };
+constexpr auto words(GpuChoice /*tag*/) {
+  return std::array{"linked", "pack", "spread"};
+}
+
+enum class CoreGroup { host, socket, numa, l3 };
+constexpr auto words(CoreGroup /*tag*/) {
+  return std::array{"host", "socket", "numa", "l3"};
+}
+
+// The first `cores` cores of each group are left to the system.
+struct Reservation {
+  std::size_t cores = 0;
+  CoreGroup per = CoreGroup::host;
+};
+
+struct Policy {
+  std::optional<CpuSet> cpus;
+  std::optional<std::vector<std::string>> gpus;  // indices, ranges of them, or UUIDs
+  std::optional<std::vector<std::string>> nics;  // names or bus ids
+  std::size_t gpus_per_rank = 1;
+  GpuVisibility gpu_visibility = GpuVisibility::own;
+  GpuChoice gpu_choice = GpuChoice::linked;
+  SpareCores spare_cores = SpareCores::idle;
+  std::optional<std::size_t> cores_per_rank;
+  Reservation reservation;
+  bool one_thread_per_core = false;
+  bool pin_threads = false;
+  MemoryPolicy memory = MemoryPolicy::preferred;
+};
+
+// What one rank was given before rankbind ran.
+struct RankLimits {
+  CpuSet cpus;
+  std::optional<NumaSet> memory;        // the nodes that its cpuset allows, where known
+  std::vector<PciAddress> denied_gpus;  // those that a device cgroup or a container keeps from it
+  Environment variables;                // the result of inherited_variables()
+  // CPUs that it keeps whatever is planned. They do not move the other ranks, which may not know.
+  std::optional<CpuSet> kept_cpus;
+
+  bool operator==(const RankLimits&) const = default;
+};
+
+// One node's part of a job.
+struct NodeJob {
+  std::vector<RankLimits> ranks;  // by local rank
+  bool several_hosts = false;
+};
+
+// `count` ranks that may each use the whole machine.
+NodeJob unrestricted_job(const Machine& machine, std::size_t count);
+
+}  // namespace rankbind

@@ -1,0 +1,167 @@
+#include "runtime/planner/resources.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+CpuSet reserved_cpus(const Machine& machine, const Reservation& reservation) {
+  CpuSet reserved;
+  std::map<std::size_t, std::size_t> taken;
+  for (const Core& core : machine.cores) {
+    const std::array<std::size_t, 4> groups{0, number(core.socket), number(core.domain),
+                                            number(core.cache)};
+    if (reservation.cores > 0 && taken[groups.at(number(reservation.per))]++ < reservation.cores) {
+      reserved |= core.cpus;
+    }
+  }
+  return reserved;
+}
+
+CpuSet usable_cpus(const Machine& machine, const CpuSet& given, const Policy& policy,
+                   std::vector<Warning>& warnings) {
+  const CpuSet present = all_cpus(machine);
+  const CpuSet allowed = given & present;
+  if (allowed.empty()) {
+    throw InputError(
+        "the job may use CPUs {}, but the machine has only {}; check --machine and the allocation",
+        in_quotes(given.to_list()), present.to_list());
+  }
+  const CpuSet cpus = allowed & policy.cpus.value_or(allowed);
+  if (cpus.empty()) {
+    throw InputError("--cpus {} leaves no CPU to run on; choose from {}",
+                     in_quotes(policy.cpus->to_list()), allowed.to_list());
+  }
+  if (policy.cpus && !present.includes(*policy.cpus)) {
+    find_or_add(warnings, {fmt::format("--cpus names CPUs {}, which the machine lacks",
+                                       (*policy.cpus - present).to_list()),
+                           fmt::format("choose from {}", present.to_list())});
+  }
+  const CpuSet unreserved = cpus - reserved_cpus(machine, policy.reservation);
+  if (unreserved.empty()) {
+    find_or_add(warnings, {"--reserve-cores would leave a rank no CPU, so it is ignored",
+                           "reserve fewer cores, or give the job more"});
+  }
+  return unreserved.empty() ? cpus : unreserved;
+}
+
+IndexSet listed_gpus(const Machine& machine, const Policy& policy) {
+  const IndexSet all = IndexSet::of(first_indices(machine.gpus.size()));
+  if (!policy.gpus) {
+    return all;
+  }
+  IndexSet listed;
+  for (const std::string& name : *policy.gpus) {
+    const auto indices = IndexSet::from_list(name);
+    const auto by_uuid = find_gpu_by_uuid(machine, name);
+    if (indices ? !all.includes(*indices) : !by_uuid) {
+      throw InputError("--gpus {} is not {}; `rankbind machine` lists them", in_quotes(name),
+                       all.empty() ? "possible on a machine with no GPU"
+                                   : "an index in " + all.to_list() + " or the UUID of one GPU");
+    }
+    listed |= indices ? *indices : IndexSet::of({*by_uuid});
+  }
+  return listed;
+}
+
+// Partitions do not count, or one divided device would outvote several whole ones.
+GpuVendor main_vendor(const Machine& machine, const IndexSet& gpus) {
+  std::array<std::set<PciAddress>, words(GpuVendor{}).size()> devices;
+  for (const std::size_t gpu : gpus.ids()) {
+    devices.at(number(machine.gpus[gpu].vendor)).insert(machine.gpus[gpu].bus_id);
+  }
+  const auto* most = std::ranges::max_element(devices, {}, &std::set<PciAddress>::size);
+  return static_cast<GpuVendor>(most - devices.data());
+}
+
+Indices listed_nics(const Machine& machine, const Policy& policy, std::vector<Warning>& warnings) {
+  if (!policy.nics) {
+    return first_indices(machine.nics.size());
+  }
+  IndexSet listed;
+  std::vector<std::string> absent;
+  for (const std::string& name : *policy.nics) {
+    const auto bus_id = parse_pci_address(name);
+    bool found = false;
+    for (std::size_t nic = 0; nic < machine.nics.size(); ++nic) {
+      if (lower_case(machine.nics[nic].name) == lower_case(name) ||
+          machine.nics[nic].bus_id == bus_id) {
+        listed.insert(nic);
+        found = true;
+      }
+    }
+    if (!found) {
+      absent.push_back(name);
+    }
+  }
+  if (!absent.empty()) {
+    const Warning problem{
+        fmt::format("--nics names {}, which the machine lacks", in_quotes(join(absent))),
+        "`rankbind machine` lists its NICs"};
+    if (listed.empty()) {
+      throw InputError("{}", to_string(problem));
+    }
+    warnings.push_back(problem);
+  }
+  return listed.ids();
+}
+
+Indices fabric_nics(const Machine& machine, Indices nics) {
+  std::erase_if(nics, [&](std::size_t nic) { return machine.nics[nic].live_ports.empty(); });
+  const auto ethernet = [&](std::size_t nic) {
+    return !is_dedicated_fabric(machine.nics[nic].kind);
+  };
+  if (!std::ranges::all_of(nics, ethernet)) {
+    std::erase_if(nics, ethernet);
+  }
+  return nics;
+}
+
+}  // namespace
+
+bool is_dedicated_fabric(NicKind kind) {
+  return kind != NicKind::roce && kind != NicKind::efa;
+}
+
+Resources find_resources(const Machine& machine, const NodeJob& job, const Policy& policy,
+                         std::vector<Warning>& warnings) {
+  Resources resources;
+  const IndexSet listed = policy.gpus_per_rank > 0 ? listed_gpus(machine, policy) : IndexSet{};
+  resources.vendor = main_vendor(machine, listed);
+  resources.beside_gpu =
+      cores_beside_gpus(machine, resources.vendor, policy.spare_cores == SpareCores::borrow);
+  resources.listed_nics = listed_nics(machine, policy, warnings);
+  resources.nics = fabric_nics(machine, resources.listed_nics);
+
+  std::vector<RankLimits> distinct;
+  for (const RankLimits& limits : job.ranks) {
+    resources.kind_of_rank.push_back(find_or_add(distinct, limits));
+  }
+  for (const RankLimits& limits : distinct) {
+    RankResources& own = resources.kinds.emplace_back();
+    own.cpus = usable_cpus(machine, limits.cpus, policy, warnings);
+    own.cores = cores_in(machine, own.cpus);
+    if (limits.kept_cpus) {
+      own.kept_cpus = usable_cpus(machine, *limits.kept_cpus, policy, warnings);
+    }
+    if (listed.empty()) {
+      continue;
+    }
+    own.gpu_numbers = number_gpus(machine, resources.vendor, limits.denied_gpus);
+    own.inherited_gpus =
+        visible_gpus(machine, resources.vendor, own.gpu_numbers, limits.variables, warnings);
+    const IndexSet visible = IndexSet::of(own.inherited_gpus);
+    own.gpus = visible & listed;
+    if (own.gpus.empty() && !visible.empty()) {
+      throw InputError("--gpus {} names none of the GPUs that the job was given; choose from {}",
+                       in_quotes(join(*policy.gpus)), visible.to_list());
+    }
+  }
+  return resources;
+}
+
+}  // namespace rankbind

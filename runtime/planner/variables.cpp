@@ -1,0 +1,213 @@
+#include "runtime/planner/variables.hpp"
+
+#include <algorithm>
+
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+constexpr std::array placement_variables{"CUDA_DEVICE_ORDER",
+                                         "CUDA_VISIBLE_DEVICES",
+                                         "FI_CXI_DEVICE_NAME",
+                                         "FI_EFA_IFACE",
+                                         "GPU_DEVICE_ORDINAL",
+                                         "HFI_UNIT",
+                                         "HIP_VISIBLE_DEVICES",
+                                         "MPICH_OFI_NIC_POLICY",
+                                         "NCCL_IB_HCA",
+                                         "OMP_NUM_THREADS",
+                                         "OMP_PLACES",
+                                         "OMP_PROC_BIND",
+                                         "ROCR_VISIBLE_DEVICES",
+                                         "UCX_NET_DEVICES",
+                                         "UCX_TLS",
+                                         "ZE_AFFINITY_MASK",
+                                         "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
+                                         "ZE_FLAT_DEVICE_HIERARCHY"};
+
+// Stands for all of NCCL's and RCCL's variables, whose values do not matter here.
+constexpr const char* nccl_is_configured = "NCCL_*";
+
+const char* nic_variable(NicKind kind) {
+  constexpr std::array names{"UCX_NET_DEVICES", "HFI_UNIT", "FI_CXI_DEVICE_NAME", "UCX_NET_DEVICES",
+                             "FI_EFA_IFACE"};
+  return names.at(number(kind));
+}
+
+bool uses_verbs(NicKind kind) {
+  return kind == NicKind::infiniband || kind == NicKind::roce;
+}
+
+// How its variable names a NIC.
+std::vector<std::string> entries_for(const Nic& nic) {
+  if (nic.kind == NicKind::omnipath) {
+    return {nic.name.substr(nic.name.rfind('_') + 1)};
+  }
+  if (!uses_verbs(nic.kind)) {
+    return {nic.name};
+  }
+  std::vector<std::string> entries;
+  for (const int port : nic.live_ports) {
+    entries.push_back(fmt::format("{}:{}", nic.name, port));
+  }
+  return entries;
+}
+
+// The value that selects those of `nics` which `variable` governs; empty if one has no name.
+std::string list_for(const Machine& machine, const Indices& nics, std::string_view variable) {
+  std::vector<std::string> entries;
+  for (const std::size_t index : nics) {
+    const Nic& nic = machine.nics[index];
+    if (nic_variable(nic.kind) == variable) {
+      if (nic.name.empty()) {
+        return {};
+      }
+      const std::vector<std::string> own = entries_for(nic);
+      entries.insert(entries.end(), own.begin(), own.end());
+    }
+  }
+  // PSM2 takes one unit, and uses all of them when told of none.
+  return variable == nic_variable(NicKind::omnipath) && entries.size() > 1 ? "" : join(entries);
+}
+
+// NCCL numbers the NICs that each rank sees and takes equal numbers for equal devices, so a filter
+// that reaches it must be the same for the whole node. libfabric's filters reach it through a
+// plug-in, which EFA systems load by default and Slingshot systems configure through NCCL_
+// variables.
+bool filter_reaches_nccl(NicKind kind, const Draft& rank, const Environment& inherited) {
+  return !rank.gpus.empty() && (kind == NicKind::efa || (kind == NicKind::slingshot &&
+                                                         inherited.contains(nccl_is_configured)));
+}
+
+// Cray MPICH's own NIC policy counts the NICs, which a filter would renumber. And where the user
+// keeps UCX off RDMA, naming only RDMA devices would leave it no way to another host.
+bool filter_would_harm(NicKind kind, const Environment& inherited) {
+  if (kind == NicKind::slingshot) {
+    return inherited.contains("MPICH_OFI_NIC_POLICY");
+  }
+  const auto transports = lookup(inherited, "UCX_TLS");
+  if (!uses_verbs(kind) || !transports) {
+    return false;
+  }
+  const bool names_rdma = std::ranges::any_of(split(*transports, ",^"), [](std::string_view name) {
+    return name == "all" || name == "ib" || name.starts_with("rc") || name.starts_with("dc") ||
+           name.starts_with("ud");
+  });
+  return names_rdma == transports->starts_with('^');
+}
+
+// Swaps the rank's own GPUs to where a program that selects by local rank looks for them.
+void move_to_local_rank(const Indices& own, std::size_t local_rank, Indices& list) {
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    std::swap(*std::ranges::find(list, own[i]),
+              list[((local_rank * own.size()) + i) % list.size()]);
+  }
+}
+
+}  // namespace
+
+bool is_placement_variable(std::string_view name) {
+  return std::ranges::count(placement_variables, name) > 0;
+}
+
+Environment inherited_variables(const Environment& environment) {
+  Environment inherited;
+  for (const char* name : placement_variables) {
+    if (const auto found = environment.find(name); found != environment.end()) {
+      inherited.insert(*found);
+    }
+  }
+  if (std::ranges::any_of(environment, [](const auto& entry) {
+        return entry.first.starts_with("NCCL_") || entry.first.starts_with("RCCL_");
+      })) {
+    inherited[nccl_is_configured] = "";
+  }
+  return inherited;
+}
+
+std::optional<Indices> nics_set_by_user(const Machine& machine, const Environment& inherited) {
+  Indices selected;
+  for (std::size_t index = 0; index < machine.nics.size(); ++index) {
+    const Nic& nic = machine.nics[index];
+    const auto list = inherited.find(nic_variable(nic.kind));
+    if (list == inherited.end()) {
+      continue;
+    }
+    const std::vector<std::string> names = entries_for(nic);
+    if (std::ranges::any_of(split(list->second, ","), [&](std::string_view entry) {
+          return entry == nic.name || std::ranges::count(names, entry) > 0;
+        })) {
+      selected.push_back(index);
+    }
+  }
+  return selected.empty() ? std::nullopt : std::optional(selected);
+}
+
+std::vector<Indices> order_visible_gpus(const Machine& machine, const Resources& resources,
+                                        const std::vector<Draft>& ranks, GpuVisibility visibility) {
+  const auto is_mig = [&](std::size_t gpu) {
+    return machine.gpus[gpu].partition == Partition::mig;
+  };
+  Indices node_order;  // the GPUs in use by local rank, then the rest
+  if (visibility != GpuVisibility::own) {
+    for (const Draft& rank : ranks) {
+      for (const std::size_t gpu : rank.gpus) {
+        find_or_add(node_order, gpu);
+      }
+    }
+    for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
+      find_or_add(node_order, gpu);
+    }
+  }
+  std::vector<Indices> lists;
+  for (std::size_t local_rank = 0; local_rank < ranks.size(); ++local_rank) {
+    const Indices& own = ranks[local_rank].gpus;
+    Indices& list = lists.emplace_back(own);
+    // CUDA shows a process one MIG instance and nothing else, whatever the list says.
+    if (visibility == GpuVisibility::own || own.empty() || std::ranges::any_of(own, is_mig)) {
+      continue;
+    }
+    if (visibility == GpuVisibility::ordered) {
+      list.clear();
+    }
+    for (const std::size_t gpu : node_order) {
+      if (resources.of(local_rank).gpus.contains(gpu) && !is_mig(gpu)) {
+        find_or_add(list, gpu);
+      }
+    }
+    if (visibility == GpuVisibility::ordered) {
+      move_to_local_rank(own, local_rank, list);
+    }
+  }
+  return lists;
+}
+
+void set_runtime_variables(const Machine& machine, const Resources& resources, const Draft& rank,
+                           const Policy& policy, const Environment& inherited,
+                           EnvironmentChanges& changes) {
+  const auto offer = [&](const char* name, std::string value) {
+    if (!value.empty() && !inherited.contains(name)) {
+      changes[name] = std::move(value);
+    }
+  };
+  for (const std::size_t nic : rank.nics) {
+    const NicKind kind = machine.nics[nic].kind;
+    if (!filter_would_harm(kind, inherited)) {
+      const Indices& nics = filter_reaches_nccl(kind, rank, inherited) ? resources.nics : rank.nics;
+      offer(nic_variable(kind), list_for(machine, nics, nic_variable(kind)));
+    }
+  }
+  if (policy.nics && !rank.gpus.empty()) {
+    const std::string all = list_for(machine, resources.nics, nic_variable(NicKind::infiniband));
+    offer("NCCL_IB_HCA", all.empty() ? "" : "=" + all);
+  }
+
+  offer("OMP_NUM_THREADS", std::to_string(rank.cores.size()));
+  if (policy.pin_threads) {
+    offer("OMP_PLACES", "cores");
+    offer("OMP_PROC_BIND", "close");
+  }
+}
+
+}  // namespace rankbind
