@@ -11,4 +11,5 @@ function(rankbind_add_unit_test name)
   set_tests_properties(unit.${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+add_subdirectory(network)
 add_subdirectory(support)

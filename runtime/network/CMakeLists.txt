@@ -1,0 +1,3 @@
+rankbind_add_module(network
+  SOURCES host_list.cpp
+  PUBLIC rankbind_support)

@@ -1,0 +1,1 @@
+rankbind_add_unit_test(network SOURCES host_list_test.cpp LIBRARIES rankbind_network)

@@ -1,0 +1,54 @@
+#include "runtime/network/host_list.hpp"
+
+#include "tests/unit/helpers.hpp"
+
+namespace rankbind {
+namespace {
+
+using Hosts = std::vector<std::string>;
+
+std::string refusal_of(std::string_view list) {
+  return refusal([&] { expand_host_list(list); });
+}
+
+TEST(HostList, ExpandsInTheOrderWritten) {
+  EXPECT_EQ(expand_host_list("n[08-10,7],login"), (Hosts{"n08", "n09", "n10", "n7", "login"}));
+  EXPECT_EQ(expand_host_list("r[0-1]b[9-10].ib"),
+            (Hosts{"r0b9.ib", "r0b10.ib", "r1b9.ib", "r1b10.ib"}));
+  EXPECT_EQ(expand_host_list(" b, a\tn[1, 3 - 4],\n"), (Hosts{"b", "a", "n1", "n3", "n4"}));
+}
+
+TEST(HostList, RefusesBadSyntax) {
+  for (const char* list : {"n[3-1]", "n[a-b]", "n[1-]", "n[-1]", "n[1-2-3]", "n[[1]]"}) {
+    EXPECT_TRUE(mentions(refusal_of(list), "bad range"));
+  }
+  EXPECT_TRUE(mentions(refusal_of("n[1-2"), "unclosed"));
+  EXPECT_TRUE(mentions(refusal_of("n[]"), "empty"));
+  EXPECT_TRUE(mentions(refusal_of(" , "), "names no host"));
+  for (const char* list : {"n1]", "a;b", "$(id)", "n1:4", "-x"}) {
+    EXPECT_TRUE(mentions(refusal_of(list), "is no host name"));
+  }
+  EXPECT_TRUE(mentions(refusal_of(std::string(252, 'n') + "[9-10]"), "is no host name"));
+}
+
+TEST(HostList, RefusesARepeatedHost) {
+  EXPECT_TRUE(mentions(refusal_of("n[1-3],n2"), "repeats 'n2'"));
+}
+
+TEST(HostList, RefusesTooManyHostsBeforeExpanding) {
+  for (const char* list : {"n[0-1000000]", "n[1-999999999999999999]", "a[1-600000],b[1-600000]",
+                           "a[1-65536]b[1-65536]c[1-65536]d[1-65536]"}) {
+    EXPECT_TRUE(mentions(refusal_of(list), "more than 1000000 hosts"));
+  }
+}
+
+TEST(HostList, CompressesWithoutChangingTheOrder) {
+  for (const char* list : {"n[08-10,7],login", "n[3,2,1]", "n[9-10,010]", "r0b[1-2].ib,r1b1.ib",
+                           "n,n1,a,[1-2]", "n1234567890123456789,n1234567890123456790"}) {
+    EXPECT_EQ(compress_host_list(expand_host_list(list)), list);
+  }
+  EXPECT_EQ(compress_host_list({}), "");
+}
+
+}  // namespace
+}  // namespace rankbind
