@@ -1,3 +1,7 @@
 rankbind_add_module(support
   SOURCES environment.cpp files.cpp id_set.cpp text.cpp
   PUBLIC fmt::fmt Threads::Threads)
+
+rankbind_add_module(toml
+  SOURCES toml.cpp
+  PUBLIC rankbind_support tomlplusplus::tomlplusplus)

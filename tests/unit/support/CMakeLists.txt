@@ -1,1 +1,2 @@
 rankbind_add_unit_test(support SOURCES support_test.cpp LIBRARIES rankbind_machine)
+rankbind_add_unit_test(toml SOURCES toml_test.cpp LIBRARIES rankbind_toml)
