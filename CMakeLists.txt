@@ -4,6 +4,7 @@ project(rankbind VERSION 0.1.0 LANGUAGES C CXX
 
 option(RANKBIND_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RANKBIND_WERROR "Treat compiler warnings as errors" OFF)
+option(RANKBIND_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
 set(RANKBIND_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -29,6 +29,11 @@ if(RANKBIND_SANITIZE)
   add_link_options(-fsanitize=${RANKBIND_SANITIZE})
 endif()
 
+if(RANKBIND_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
+endif()
+
 # rankbind_add_module(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...])
 # An internal static library, rankbind_NAME. Headers are included by their path from the root.
 function(rankbind_add_module name)

@@ -2,3 +2,39 @@
 rankbind_add_module(machine
   SOURCES machine.cpp pci_address.cpp
   PUBLIC rankbind_support)
+
+rankbind_add_module(links
+  SOURCES links.cpp
+  PUBLIC rankbind_machine)
+
+rankbind_add_module(nvml_query
+  SOURCES nvml_query.cpp
+  PRIVATE ${CMAKE_DL_LIBS})
+
+rankbind_add_module(nvml
+  SOURCES nvml.cpp
+  PUBLIC rankbind_machine rankbind_nvml_query
+  PRIVATE rankbind_links)
+
+rankbind_add_module(nccl_topology
+  SOURCES nccl_reader.cpp nccl_topology.cpp
+  PUBLIC rankbind_machine
+  PRIVATE rankbind_links pugixml::pugixml)
+
+rankbind_add_module(description
+  SOURCES builtin_machines.cpp description_block.cpp description_reader.cpp description_writer.cpp
+  PUBLIC rankbind_machine
+  PRIVATE rankbind_toml)
+
+# Each file in configs/machines becomes a built-in machine of that name.
+file(GLOB machine_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/machines/*.toml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${machine_files})
+set(builtins "")
+foreach(machine_file IN LISTS machine_files)
+  cmake_path(GET machine_file STEM LAST_ONLY machine_name)
+  file(READ ${machine_file} machine_text)
+  string(APPEND builtins "Builtin{\"${machine_name}\", R\"toml(${machine_text})toml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT builtin_machines.inc CONTENT "@builtins@" @ONLY)
+target_include_directories(rankbind_description PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+install(FILES ${machine_files} DESTINATION ${CMAKE_INSTALL_DATADIR}/rankbind/machines)

@@ -13,3 +13,4 @@ endfunction()
 
 add_subdirectory(network)
 add_subdirectory(support)
+add_subdirectory(machine)
