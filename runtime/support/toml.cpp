@@ -11,14 +11,15 @@ namespace rankbind {
 namespace {
 
 constexpr int max_depth = 16;
+constexpr int max_tables = 20000;
 
 bool is_ascii(char letter) {
   return static_cast<unsigned char>(letter) < 0x80;
 }
 
 // Refuses what toml++ 3.3 does not survive. It recurses without limit over dotted keys and table
-// headers, asserts on a header or value that starts with the wrong mark, and has undefined
-// behaviour when it asks whether some non-ASCII letters are spaces.
+// headers, takes time quadratic in their number, asserts on a header or value that starts with the
+// wrong mark, and has undefined behaviour when it asks whether some non-ASCII letters are spaces.
 class Screen {
  public:
   Screen(std::string_view text, std::string_view name) : text_(text), name_(name) {}
@@ -61,7 +62,7 @@ class Screen {
     }
     // Up to two quotes may stand just inside a closing fence.
     const std::size_t longest = at_ + (fence.size() == 3 ? 5 : 1);
-    at_ = std::min(text_.find_first_not_of(quote, at_), longest);
+    at_ = std::min(text_.substr(0, longest).find_first_not_of(quote, at_), longest);
   }
 
   void check_mark(char letter) {
@@ -74,16 +75,28 @@ class Screen {
       open_bracket(letter);
     } else if (letter == ']' || letter == '}') {
       close_bracket(letter);
-    } else if (letter == '.' && ++dots_ >= max_depth) {
-      refuse(fmt::format("a key has more than {} parts; shorten it", max_depth));
+    } else if (letter == '.') {
+      count_table();
+      if (++dots_ >= max_depth) {
+        refuse(fmt::format("a key has more than {} parts; shorten it", max_depth));
+      }
     } else if (letter == ',' || letter == '=' || letter == '\n') {
       dots_ = 0;
       in_value_ = letter == '=' || (in_value_ && (letter == ',' || !closers_.empty()));
     }
   }
 
+  void count_table() {
+    if (++tables_ > max_tables) {
+      refuse(fmt::format(
+          "over the limit of {} table headers and dots; check that it is the right file",
+          max_tables));
+    }
+  }
+
   void open_bracket(char letter) {
     if (!in_value_ && closers_.empty()) {
+      count_table();
       const std::size_t inside = at_ + (text_.substr(at_).starts_with("[[") ? 2 : 1);
       const std::string_view key_starts =
           "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-\"'";
@@ -109,6 +122,7 @@ class Screen {
   std::string_view text_;
   std::string_view name_;
   std::size_t at_ = 0;
+  int tables_ = 0;
   std::string closers_;    // of the brackets that are open
   int dots_ = 0;           // in the present key or value
   bool in_value_ = false;  // past the "=" of a top-level key

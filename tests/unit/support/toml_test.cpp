@@ -46,6 +46,10 @@ TEST(Toml, RefusesDeepNestingOfEveryKind) {
   EXPECT_TRUE(mentions(refusal_of("a = " + repeated("[", 200000)), "more than 16 deep"));
 }
 
+TEST(Toml, RefusesEndlessTables) {
+  EXPECT_TRUE(mentions(refusal_of(repeated("[[a]]\n", 20001)), "line 20001: over the limit"));
+}
+
 TEST(Toml, LeavesStringsCommentsAndNumbersAlone) {
   const std::string marks = repeated("é.[{", 40);
   const toml::table table = parse_toml(
