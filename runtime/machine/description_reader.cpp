@@ -164,9 +164,10 @@ class Reader {
     const std::vector<Value> threads = all.items();
     if (threads.empty() || threads.size() > max_threads_per_core ||
         (all.node().is_array() && threads[0].node().is_integer())) {
-      all.refuse(fmt::format(
-          R"(needs a quoted list for each of a core's 1 to {} threads; write "0-63" or ["0-63", "64-127"])",
-          max_threads_per_core));
+      all.refuse(
+          fmt::format("needs a quoted list for each of a core's 1 to {} threads; "
+                      R"(write "0-63" or ["0-63", "64-127"])",
+                      max_threads_per_core));
     }
     std::vector<Core> cores(threads[0].numbers().size());
     for (const Value& thread : threads) {

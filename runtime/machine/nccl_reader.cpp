@@ -44,8 +44,9 @@ struct PciIds {
 
 std::optional<GpuVendor> gpu_vendor(const PciIds& ids, bool has_gpu_element) {
   const bool displays = ids.device_class == vga_class || ids.device_class == display_class;
-  if (!has_gpu_element && ids.device_class != gpu_class && !displays &&
-      !(ids.device_class == accelerator_class && ids.vendor == amd)) {
+  const bool computes =
+      ids.device_class == gpu_class || (ids.device_class == accelerator_class && ids.vendor == amd);
+  if (!has_gpu_element && !computes && !displays) {
     return std::nullopt;
   }
   switch (ids.vendor) {

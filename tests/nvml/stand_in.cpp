@@ -17,7 +17,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <deque>
+#include <list>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -42,7 +42,7 @@ struct State {
   std::string scenario;
   std::vector<std::string> bus_ids;
   std::vector<std::string> failure;
-  std::deque<OpaqueDevice> handles;
+  std::list<OpaqueDevice> handles;
 } state;
 
 std::vector<std::string> setting(const char* name, const char* fallback, char separator) {
@@ -98,7 +98,8 @@ Status serve_link(const char* function, Device device, unsigned link, Answer ans
   return serve(function, device->gpu, [&] {
     const bool paired =
         state.scenario == "pairs" || state.scenario == "power" || state.scenario == "mig-empty";
-    if (!switched() && !(paired && (device->gpu ^ 1) < state.bus_ids.size())) {
+    const bool has_partner = paired && (device->gpu ^ 1) < state.bus_ids.size();
+    if (!switched() && !has_partner) {
       return Status::not_supported;
     }
     return link < link_count ? answer() : Status::invalid_argument;
