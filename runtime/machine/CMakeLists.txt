@@ -38,3 +38,9 @@ endforeach()
 file(CONFIGURE OUTPUT builtin_machines.inc CONTENT "@builtins@" @ONLY)
 target_include_directories(rankbind_description PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 install(FILES ${machine_files} DESTINATION ${CMAKE_INSTALL_DATADIR}/rankbind/machines)
+
+rankbind_add_module(discovery
+  SOURCES discovery.cpp hwloc_devices.cpp hwloc_objects.cpp hwloc_processors.cpp hwloc_source.cpp
+          linux_devices.cpp pci_ids.cpp
+  PUBLIC rankbind_machine
+  PRIVATE rankbind_description rankbind_nccl_topology rankbind_nvml PkgConfig::hwloc pugixml::pugixml)

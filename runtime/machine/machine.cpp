@@ -27,8 +27,14 @@ void normalise_cores(std::vector<Core>& cores) {
     }
   };
   number_in_order();
-  std::ranges::stable_sort(
-      cores, {}, [](const Core& core) { return std::tuple(core.socket, core.domain, core.cache); });
+  // Domains too, which is hwloc's order, and so the order in which launchers count cores.
+  std::map<NumaId, int> domains;
+  for (const Core& core : cores) {
+    renumber(domains, core.domain);
+  }
+  std::ranges::stable_sort(cores, {}, [&](const Core& core) {
+    return std::tuple(core.socket, domains.at(core.domain), core.cache);
+  });
   number_in_order();
 
   std::set<int> kinds;

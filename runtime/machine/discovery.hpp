@@ -1,0 +1,19 @@
+// The one way in to every source of a Machine.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/machine/machine.hpp"
+#include "runtime/support/environment.hpp"
+
+namespace rankbind {
+
+// This machine, or the one that `file_or_name` gives: hwloc XML, an NCCL topology file or a TOML
+// description, told apart by content, or else a built-in machine. Where it hides its wiring,
+// NCCL_TOPO_FILE may supply that. Without `with_gpu_details`, NVML is not asked, which saves time.
+// Throws InputError for a bad file.
+Machine find_machine(const std::optional<std::string>& file_or_name, const Environment& environment,
+                     bool with_gpu_details);
+
+}  // namespace rankbind

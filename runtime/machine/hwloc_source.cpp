@@ -1,0 +1,71 @@
+#include "runtime/machine/hwloc_source.hpp"
+
+#include <cerrno>
+#include <memory>
+#include <stdexcept>
+
+#include "runtime/machine/hwloc_objects.hpp"
+#include "runtime/support/files.hpp"
+
+namespace rankbind {
+namespace {
+
+using Topology = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
+
+Topology new_topology() {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) {
+    throw std::runtime_error("hwloc cannot start: " + error_text(errno));
+  }
+  hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_ALL);
+  // cuda, opencl and levelzero would start a GPU runtime, which then ignores the list that rankbind
+  // sets. gl connects to displays, and x86 moves the thread over every CPU. nvml and pci add
+  // nothing that rankbind does not read for itself.
+  for (const char* component : {"cuda", "opencl", "levelzero", "gl", "x86", "nvml", "pci"}) {
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+  }
+  return {topology, hwloc_topology_destroy};
+}
+
+Machine convert(const Topology& topology) {
+  Machine machine;
+  hwloc::read_processors(topology.get(), machine);
+  if (!machine.cores.empty()) {
+    hwloc::read_devices(topology.get(), machine);
+    normalise(machine);
+  }
+  return machine;
+}
+
+}  // namespace
+
+Machine discover_with_hwloc() {
+  const Topology topology = new_topology();
+  hwloc_topology_set_flags(topology.get(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  // hwloc would read a file for every small cache of every CPU.
+  for (const hwloc_obj_type_t type : {HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE}) {
+    hwloc_topology_set_type_filter(topology.get(), type, HWLOC_TYPE_FILTER_KEEP_NONE);
+  }
+  if (hwloc_topology_load(topology.get()) != 0) {
+    throw std::runtime_error("hwloc cannot discover this machine: " + error_text(errno));
+  }
+  return convert(topology);
+}
+
+Machine read_hwloc_xml(const std::string& xml, const std::string& source) {
+  const Topology topology = new_topology();
+  const int size = static_cast<int>(xml.size() + 1);
+  Machine machine;
+  if (hwloc_topology_set_xmlbuffer(topology.get(), xml.c_str(), size) == 0 &&
+      hwloc_topology_load(topology.get()) == 0) {
+    machine = convert(topology);
+  }
+  if (machine.cores.empty()) {
+    throw InputError(
+        "{} is damaged: hwloc finds no machine in it; export it again with `lstopo --whole-io`",
+        source);
+  }
+  return machine;
+}
+
+}  // namespace rankbind

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/machine/machine.hpp"
+
+namespace rankbind {
+
+// This machine, with the CPUs that the process may not use too. No GPU runtime is initialised.
+// Throws std::runtime_error.
+Machine discover_with_hwloc();
+
+// From hwloc's XML, version 1 or 2. Throws InputError, which starts with `source`.
+Machine read_hwloc_xml(const std::string& xml, const std::string& source);
+
+}  // namespace rankbind

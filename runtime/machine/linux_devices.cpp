@@ -1,0 +1,211 @@
+#include "runtime/machine/linux_devices.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "runtime/machine/pci_ids.hpp"
+#include "runtime/support/files.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string read_value(const fs::path& path) {
+  return std::string(trim(read_kernel_file(path).value_or("")));
+}
+
+fs::path device_directory(const fs::path& root, const PciAddress& address) {
+  return root / "sys/bus/pci/devices" / to_string(address);
+}
+
+// The kernel asks the device cgroup here too, without the cost of waking the device.
+bool can_open(const fs::path& path) {
+  return access(path.c_str(), R_OK | W_OK) == 0;
+}
+
+// Whether a device node that sysfs lists under `listing` is missing from `directory`, or denied.
+bool node_is_closed(const fs::path& listing, std::string_view prefix, const fs::path& directory) {
+  return std::ranges::any_of(list_directory(listing), [&](const std::string& name) {
+    return name.starts_with(prefix) && !can_open(directory / name);
+  });
+}
+
+// False if the NIC cannot be used.
+bool read_slingshot(const fs::path& root, const fs::path& device, Nic& nic) {
+  const std::vector<std::string> names = list_directory(device / "cxi");
+  if (names.empty()) {
+    return false;
+  }
+  nic.name = names.front();
+  for (const std::string& interface : list_directory(device / "net")) {
+    const fs::path net = device / "net" / interface;
+    nic.gigabits_per_second = parse_integer<unsigned>(read_value(net / "speed")).value_or(0) / 1000;
+    if (read_value(net / "operstate") == "down") {
+      nic.live_ports.clear();
+    }
+  }
+  return can_open(root / "dev" / nic.name);
+}
+
+// False if the NIC cannot be used.
+bool read_rdma_device(const fs::path& root, const fs::path& device, Nic& nic) {
+  const fs::path ports = root / "sys/class/infiniband" / nic.name / "ports";
+  if (nic.name.empty() || list_directory(ports).empty()) {
+    return false;
+  }
+  const fs::path port = ports / std::to_string(nic.live_ports.empty() ? 1 : nic.live_ports.front());
+  const std::string rate = read_value(port / "rate");  // "400 Gb/sec (4X NDR)"
+  nic.gigabits_per_second =
+      parse_integer<unsigned>(rate.substr(0, rate.find_first_of(". "))).value_or(0);
+  // An adapter keeps its PCI class when its port is switched to the other link layer.
+  const std::string layer = read_value(port / "link_layer");
+  if (nic.kind == NicKind::infiniband && layer == "Ethernet") {
+    nic.kind = NicKind::roce;
+  } else if (nic.kind == NicKind::roce && layer == "InfiniBand") {
+    nic.kind = NicKind::infiniband;
+  }
+  return !node_is_closed(device / "infiniband_verbs", "uverbs", root / "dev/infiniband");
+}
+
+bool held_by_another_driver(const fs::path& device) {
+  std::error_code ignored;
+  const fs::path driver = fs::read_symlink(device / "driver", ignored).filename();
+  return driver == "vfio-pci" || driver == "pci-stub" || driver == "nouveau";
+}
+
+using Properties = std::map<std::string, std::uint64_t, std::less<>>;
+
+Properties read_properties(const fs::path& directory) {
+  Properties properties;
+  const std::string text = read_value(directory / "properties");
+  for (const std::string_view line : split(text, "\n")) {
+    if (const auto pair = split(line, " "); pair.size() == 2) {
+      properties.emplace(pair[0], parse_integer<std::uint64_t>(pair[1]).value_or(0));
+    }
+  }
+  return properties;
+}
+
+// A GPU or partition as ROCm's kernel driver lists it.
+struct KfdNode {
+  std::size_t node = 0;
+  PciAddress bus_id;
+  std::uint64_t unique_id = 0;
+};
+
+// In ROCm's order. Empty if a cgroup hides any of them, since the order is then not known.
+std::vector<KfdNode> read_kfd_nodes(const fs::path& nodes) {
+  std::vector<KfdNode> gpus;
+  for (std::size_t node = 0, count = list_directory(nodes).size(); node < count; ++node) {
+    Properties facts = read_properties(nodes / std::to_string(node));
+    if (facts.empty()) {
+      return {};
+    }
+    if (facts["simd_count"] > 0) {
+      // The low three bits are the partition, where a PCI address has its function.
+      const auto location = static_cast<unsigned>(facts["location_id"]);
+      gpus.push_back(
+          {node,
+           {static_cast<unsigned>(facts["domain"]), location >> 8, (location >> 3) & 0x1f},
+           facts["unique_id"]});
+    }
+  }
+  return gpus;
+}
+
+void add_xgmi_links(const fs::path& nodes, const std::vector<KfdNode>& gpus, Machine& machine) {
+  constexpr std::uint64_t xgmi = 11;
+  for (const KfdNode& gpu : gpus) {
+    const fs::path links = nodes / std::to_string(gpu.node) / "io_links";
+    for (const std::string& name : list_directory(links)) {
+      Properties link = read_properties(links / name);
+      const auto peer = std::ranges::find(gpus, link["node_to"], &KfdNode::node);
+      if (link["type"] == xgmi && peer != gpus.end()) {
+        machine.links.push_back(
+            {gpu.bus_id, peer->bus_id,
+             std::max(1U, static_cast<unsigned>(link["max_bandwidth"] / 1000))});
+      }
+    }
+  }
+}
+
+// hwloc does this itself only where it was built against ROCm SMI.
+void add_kfd_facts(const fs::path& root, Machine& machine) {
+  const fs::path nodes = root / "sys/class/kfd/kfd/topology/nodes";
+  const std::vector<KfdNode> listed = read_kfd_nodes(nodes);
+  std::vector<Gpu> found;
+  for (const KfdNode& node : listed) {
+    const auto known = std::ranges::find(machine.gpus, node.bus_id, &Gpu::bus_id);
+    if (known == machine.gpus.end()) {
+      continue;
+    }
+    Gpu& gpu = found.emplace_back(*known);
+    gpu.uuid = amd_uuid(node.unique_id);
+    gpu.runtime_index = static_cast<int>(&node - listed.data());
+    gpu.partition = std::ranges::count(listed, node.bus_id, &KfdNode::bus_id) > 1 ? Partition::amd
+                                                                                  : Partition::none;
+  }
+  if (found.empty()) {
+    return;
+  }
+  std::erase_if(machine.gpus, [](const Gpu& gpu) { return gpu.vendor == GpuVendor::amd; });
+  machine.gpus.insert(machine.gpus.end(), found.begin(), found.end());
+  forget_repeated_uuids(machine.gpus);
+  add_xgmi_links(nodes, listed, machine);
+}
+
+bool nvidia_gpu_is_denied(const fs::path& root, const std::string& address) {
+  // Containers also remove the other GPUs from this directory.
+  const std::string facts = read_value(root / "proc/driver/nvidia/gpus" / address / "information");
+  for (const std::string_view line : split(facts, "\n")) {
+    if (constexpr std::string_view label = "Device Minor:"; line.starts_with(label)) {
+      return !can_open(root / fmt::format("dev/nvidia{}", trim(line.substr(label.size()))));
+    }
+  }
+  return facts.empty();
+}
+
+}  // namespace
+
+void add_linux_facts(Machine& machine, const fs::path& root) {
+  std::vector<Nic> usable;
+  for (Nic& nic : machine.nics) {
+    const auto read = nic.kind == NicKind::slingshot ? read_slingshot : read_rdma_device;
+    if (read(root, device_directory(root, nic.bus_id), nic)) {
+      usable.push_back(nic);
+    }
+  }
+  machine.nics = std::move(usable);
+  std::erase_if(machine.gpus, [&](const Gpu& gpu) {
+    return held_by_another_driver(device_directory(root, gpu.bus_id));
+  });
+  add_kfd_facts(root, machine);
+  normalise(machine);
+}
+
+std::vector<PciAddress> denied_gpus(const fs::path& root) {
+  std::vector<PciAddress> denied;
+  std::error_code ignored;
+  for (const std::string_view driver : {"nvidia", "amdgpu", "i915", "xe"}) {
+    // NVIDIA's device nodes are made on first use, so until then their absence means nothing.
+    if (driver == "nvidia" && !fs::exists(root / "dev/nvidiactl", ignored)) {
+      continue;
+    }
+    for (const std::string& name : list_directory(root / "sys/bus/pci/drivers" / driver)) {
+      const auto address = parse_pci_address(name);
+      if (address && (driver == "nvidia" ? nvidia_gpu_is_denied(root, name)
+                                         : node_is_closed(device_directory(root, *address) / "drm",
+                                                          "renderD", root / "dev/dri"))) {
+        denied.push_back(*address);
+      }
+    }
+  }
+  return denied;
+}
+
+}  // namespace rankbind

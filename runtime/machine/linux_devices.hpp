@@ -1,0 +1,19 @@
+// What Linux tells about GPUs and NICs that hwloc does not pass on. `root` is where /sys, /proc and
+// /dev are found.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "runtime/machine/machine.hpp"
+
+namespace rankbind {
+
+// Adds NIC link layers, rates and names, and ROCm's devices, order and links. Drops the devices
+// that no program could use: GPUs held for a VM, and NICs that have no driver or cannot be opened.
+void add_linux_facts(Machine& machine, const std::filesystem::path& root = "/");
+
+// The GPUs that a device cgroup or a container keeps from this process. Opens none of them.
+std::vector<PciAddress> denied_gpus(const std::filesystem::path& root = "/");
+
+}  // namespace rankbind
