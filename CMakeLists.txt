@@ -16,6 +16,9 @@ include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(runtime)
+add_subdirectory(pmix)
+add_subdirectory(bindings)
+add_subdirectory(apps)
 
 if(RANKBIND_BUILD_TESTS)
   enable_testing()

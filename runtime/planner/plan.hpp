@@ -85,6 +85,7 @@ struct HostPlan {
   std::string nvlink_domain;             // empty where there is none, or it is unknown
   std::vector<Rank> ranks;               // by local rank
   std::shared_ptr<const NodePlan> node;  // equal hosts share one
+  std::size_t first_local_rank = 0;      // above 0 only where one rank reports on itself
 };
 
 // The whole job's map.

@@ -127,6 +127,11 @@ bool is_dedicated_fabric(NicKind kind) {
   return kind != NicKind::roce && kind != NicKind::efa;
 }
 
+std::size_t usable_nic_count(const Machine& machine, const Policy& policy) {
+  std::vector<Warning> ignored;
+  return fabric_nics(machine, listed_nics(machine, policy, ignored)).size();
+}
+
 Resources find_resources(const Machine& machine, const NodeJob& job, const Policy& policy,
                          std::vector<Warning>& warnings) {
   Resources resources;

@@ -34,6 +34,9 @@ struct Resources {
 // InfiniBand, Omni-Path and Slingshot are preferred to RDMA over Ethernet.
 bool is_dedicated_fabric(NicKind kind);
 
+// How many NICs the node's ranks choose among.
+std::size_t usable_nic_count(const Machine& machine, const Policy& policy);
+
 // Throws InputError if a filter names what the machine lacks, or leaves a rank no CPU.
 Resources find_resources(const Machine& machine, const NodeJob& job, const Policy& policy,
                          std::vector<Warning>& warnings);

@@ -1,0 +1,31 @@
+// Each command returns the exit status, or throws InputError.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "apps/rankbind/command_line.hpp"
+
+namespace rankbind {
+
+constexpr int exit_bad_input = 2;
+
+struct Invocation {
+  std::string program;      // the name that rankbind was started by
+  Arguments arguments;      // those after the command's name
+  Environment environment;  // as it was at the start, before any library changed it
+};
+
+// Returns only if the program did not start.
+int exec_command(const Command& command, const Invocation& invocation);
+
+// The wrapper as the preload shim calls it: the arguments are the file to run, then its whole argv.
+int resume_command(const Invocation& invocation);
+
+int plan_command(const CommandLine& line, const Environment& environment);
+int machine_command(const CommandLine& line, const Environment& environment);
+
+// To stdout. Throws InputError if it cannot all be written.
+void print(std::string_view text);
+
+}  // namespace rankbind

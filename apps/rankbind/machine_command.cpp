@@ -1,0 +1,30 @@
+#include <cstdlib>
+
+#include "apps/rankbind/commands.hpp"
+#include "bindings/binder/messages.hpp"
+#include "bindings/binder/steps.hpp"
+#include "runtime/machine/description.hpp"
+#include "runtime/machine/discovery.hpp"
+#include "runtime/options/option_table.hpp"
+#include "runtime/report/json.hpp"
+#include "runtime/report/text_reports.hpp"
+#include "runtime/support/files.hpp"
+
+namespace rankbind {
+
+int machine_command(const CommandLine& line, const Environment& environment) {
+  std::vector<Warning> warnings;
+  const Options options = resolve_options(command::machine, line.flags, environment, warnings);
+  const Machine machine = find_machine(options.machine, environment, true);
+  if (options.save) {
+    const std::string description = write_description(machine);
+    *options.save == "-" ? print(description) : write_file(*options.save, description);
+  } else {
+    print(options.json ? machine_json(machine) : machine_tables(machine));
+  }
+  warnings.insert(warnings.end(), machine.warnings.begin(), machine.warnings.end());
+  deliver_warnings(texts_of(warnings), false, true);
+  return EXIT_SUCCESS;
+}
+
+}  // namespace rankbind

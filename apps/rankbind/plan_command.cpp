@@ -1,0 +1,81 @@
+#include <cstdlib>
+
+#include "apps/rankbind/commands.hpp"
+#include "apps/rankbind/dry_run.hpp"
+#include "bindings/binder/messages.hpp"
+#include "runtime/options/option_table.hpp"
+#include "runtime/report/explanation.hpp"
+#include "runtime/report/exports.hpp"
+#include "runtime/report/json.hpp"
+#include "runtime/report/picture.hpp"
+#include "runtime/report/text_reports.hpp"
+#include "runtime/support/files.hpp"
+
+namespace rankbind {
+namespace {
+
+std::string exported(Export format, const DryRun& run) {
+  switch (format) {
+    case Export::rankfile:
+      return export_rankfile(run.machine, run.plan);
+    case Export::srun:
+      return export_srun_arguments(run.plan);
+    case Export::script:
+      return export_script(run.plan);
+  }
+  return {};
+}
+
+// Hosts with as many ranks have the same plan, so one of each is enough.
+std::string explained(const DryRun& run, const Policy& policy) {
+  std::string text;
+  IndexSet sizes_seen;
+  for (const HostPlan& host : run.plan.hosts) {
+    if (!sizes_seen.contains(host.ranks.size())) {
+      sizes_seen.insert(host.ranks.size());
+      const bool alone = run.plan.hosts.size() == 1;
+      text += alone ? ""
+                    : fmt::format("{}Host {}, and each with as many ranks\n\n",
+                                  text.empty() ? "" : "\n", host.name);
+      text += explain_host(run.machine, node_job(run, host.ranks.size()), policy, host);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+int plan_command(const CommandLine& line, const Environment& environment) {
+  std::vector<Warning> option_warnings;
+  const Options options = resolve_options(command::plan, line.flags, environment, option_warnings);
+  if (line.flags.count("json") + line.flags.count("explain") + line.flags.count("export") > 1) {
+    throw InputError("--json, --explain and --export each choose the output; give one of them");
+  }
+  DryRun run = plan_dry_run(options, environment);
+  run.plan.warnings.insert(run.plan.warnings.begin(), option_warnings.begin(),
+                           option_warnings.end());
+  const std::vector<std::string> warnings = warning_texts(run.plan);
+  deliver_warnings(warnings, options.strict, false);
+
+  if (options.svg) {
+    write_file(*options.svg, draw_host(run.machine, run.plan.hosts.front()));
+  }
+  if (options.export_as) {
+    print(exported(*options.export_as, run));
+    deliver_warnings(warnings, false, true);
+  } else if (options.explain) {
+    print(explained(run, options.policy));
+    deliver_warnings(warning_texts({.warnings = run.plan.warnings}), false, true);
+  } else if (options.json) {
+    print(plan_json(run.plan));
+  } else {
+    std::string text = plan_table(run.plan);
+    for (const std::string& warning : warnings) {
+      text += fmt::format("warning: {}\n", warning);
+    }
+    print(text);
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace rankbind

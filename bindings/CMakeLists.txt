@@ -1,0 +1,2 @@
+add_subdirectory(binder)
+add_subdirectory(preload)

@@ -1,0 +1,1 @@
+rankbind_add_module(launcher_names SOURCES launcher_names.c)

@@ -1,0 +1,132 @@
+#include "pmix/pmix_board.hpp"
+
+#include <fmt/format.h>
+#include <pmix.h>
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+void check(pmix_status_t status, std::string_view action) {
+  if (status != PMIX_SUCCESS) {
+    throw ExchangeError(fmt::format("PMIx cannot {} ({})", action, PMIx_Error_string(status)));
+  }
+}
+
+// Flags and numbers own no memory, so these need no destructor.
+pmix_info_t named_info(std::string_view key, pmix_data_type_t type) {
+  pmix_info_t info{};
+  key.copy(info.key, PMIX_MAX_KEYLEN);
+  info.value.type = type;
+  return info;
+}
+
+pmix_info_t flag_info(std::string_view key) {
+  pmix_info_t info = named_info(key, PMIX_BOOL);
+  info.value.data.flag = true;
+  return info;
+}
+
+struct ReleaseValue {
+  void operator()(pmix_value_t* value) const { PMIX_VALUE_RELEASE(value); }
+};
+
+class PmixBoard final : public Board {
+ public:
+  explicit PmixBoard(std::chrono::milliseconds timeout)
+      : timeout_seconds_(
+            static_cast<int>(std::chrono::ceil<std::chrono::seconds>(timeout).count())) {
+    check(PMIx_Init(&self_, nullptr, 0), "connect to the launcher");
+  }
+
+  std::vector<Rank> local_ranks() override {
+    const std::string peers = get_text(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS).value_or("");
+    std::vector<Rank> ranks;
+    for (const std::string_view peer : split(peers, ",")) {
+      ranks.push_back(Rank{parse_integer<unsigned>(peer).value_or(0)});
+    }
+    std::ranges::sort(ranks);
+    return ranks;
+  }
+
+  void post(const char* key, const std::string& record, Reach reach) override {
+    // As bytes, because PMIx would compress a long string into a type of its own.
+    std::string bytes = record;
+    pmix_value_t value{};
+    value.type = PMIX_BYTE_OBJECT;
+    value.data.bo = {bytes.data(), bytes.size()};
+    check(PMIx_Put(reach == Reach::node ? PMIX_LOCAL : PMIX_GLOBAL, key, &value), "post a record");
+  }
+
+  void synchronise() override {
+    check(PMIx_Commit(), "send this rank's records");
+    const std::array directives{flag_info(PMIX_COLLECT_DATA), timeout_info()};
+    const pmix_status_t status = PMIx_Fence(nullptr, 0, directives.data(), directives.size());
+    if (status == PMIX_ERR_TIMEOUT) {
+      throw ExchangeError(
+          fmt::format("some ranks did not join the exchange within {} s", timeout_seconds_));
+    }
+    check(status, "reach the other ranks");
+  }
+
+  std::optional<std::string> read(Rank rank, const char* key) override {
+    return get_text(static_cast<pmix_rank_t>(rank), key);
+  }
+
+  void close() override { PMIx_Finalize(nullptr, 0); }
+
+ private:
+  [[nodiscard]] pmix_info_t timeout_info() const {
+    pmix_info_t info = named_info(PMIX_TIMEOUT, PMIX_INT);
+    info.value.data.integer = timeout_seconds_;
+    return info;
+  }
+
+  std::optional<std::string> get_text(pmix_rank_t rank, const char* key) {
+    pmix_proc_t owner = self_;
+    owner.rank = rank;
+    // The fence has brought every record to this node's server, so it need not wait for more.
+    const std::array directives{flag_info(PMIX_IMMEDIATE), timeout_info()};
+    pmix_value_t* found = nullptr;
+    const pmix_status_t status =
+        PMIx_Get(&owner, key, directives.data(), directives.size(), &found);
+    const std::unique_ptr<pmix_value_t, ReleaseValue> value(found);
+    if (status != PMIX_SUCCESS || !value) {
+      return std::nullopt;
+    }
+    if (value->type == PMIX_STRING && value->data.string != nullptr) {
+      return value->data.string;
+    }
+    if (value->type == PMIX_BYTE_OBJECT && value->data.bo.bytes != nullptr) {
+      return std::string(value->data.bo.bytes, value->data.bo.size);
+    }
+    return std::nullopt;
+  }
+
+  pmix_proc_t self_{};
+  int timeout_seconds_;
+};
+
+}  // namespace
+
+bool has_pmix_server(const Environment& environment) {
+  return environment.contains("PMIX_NAMESPACE") && environment.contains("PMIX_RANK");
+}
+
+EnvironmentChanges changes_for_second_client(const Environment& environment) {
+  const std::string offered = lookup(environment, "PMIX_GDS_MODULE").value_or("");
+  const bool shared_store = std::ranges::any_of(split(offered, ","), [](std::string_view store) {
+    return store == "ds12" || store == "ds21";
+  });
+  return shared_store ? EnvironmentChanges{{"PMIX_MCA_gds", "hash"}} : EnvironmentChanges{};
+}
+
+std::shared_ptr<Board> connect_to_pmix(std::chrono::milliseconds timeout) {
+  return std::make_shared<PmixBoard>(timeout);
+}
+
+}  // namespace rankbind

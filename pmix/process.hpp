@@ -1,0 +1,40 @@
+// A running process, with what started it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pmix/launcher.hpp"
+#include "runtime/support/id_set.hpp"
+
+namespace rankbind {
+
+// The launcher's own process on this node: mpirun, orted, slurmstepd and the like.
+struct Starter {
+  int pid = 0;
+  std::optional<Environment> environment;  // where this user may read it
+  std::vector<std::string> arguments;
+  std::optional<CpuSet> cpus;
+};
+
+struct Process {
+  Environment environment;
+  Launch launch;
+  std::optional<Starter> starter;  // none with no launcher, or where a PID namespace hides it
+  bool started_directly = false;   // see starts_every_rank
+};
+
+// Where launchers nest, the innermost is the one whose variables the nearest ancestor lacks.
+// `program` is the name that the process was started by. Throws std::runtime_error as read_launch.
+Process observe_process(int pid, Environment environment, const std::string& program);
+
+// 0 where it has none in this PID namespace.
+int parent_of(int pid);
+
+std::vector<std::string> arguments_of(int pid);
+
+// Up to the first dot, as launchers write it.
+std::string host_name();
+
+}  // namespace rankbind

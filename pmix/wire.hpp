@@ -1,0 +1,24 @@
+// Records as compact text, which PMIx, MPI and the environment can all carry. It is not a stored
+// format: both ends must be the same release.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pmix/records.hpp"
+
+namespace rankbind {
+
+// For RankRecord, MachineRecord, HostNews, NodePlan, Placement, MapEntry and JobMap.
+template <typename Record>
+std::string encode(const Record& record);
+
+// Nothing if the text is damaged, or comes from a release with another layout.
+template <typename Record>
+std::optional<Record> decode(std::string_view text);
+
+// `body` with the checksum that decode asks for.
+std::string seal(std::string_view body);
+
+}  // namespace rankbind

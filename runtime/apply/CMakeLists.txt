@@ -1,0 +1,4 @@
+rankbind_add_module(apply
+  SOURCES affinity.cpp apply.cpp memory.cpp
+  PUBLIC rankbind_planner
+  PRIVATE PkgConfig::numa)

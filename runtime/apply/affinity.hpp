@@ -1,0 +1,25 @@
+// CPU affinity, as the kernel has it.
+#pragma once
+
+#include <optional>
+#include <system_error>
+#include <vector>
+
+#include "runtime/support/id_set.hpp"
+
+namespace rankbind {
+
+// Of any thread; 0 is the calling one. Nothing if it is gone or may not be asked.
+std::optional<CpuSet> thread_cpus(int thread = 0);
+
+std::vector<int> threads_of(int process);
+
+// Moves every thread of this process, those that start meanwhile too.
+std::error_code bind_all_threads(const CpuSet& cpus);
+
+// The widest mask that the kernel would grant: the online CPUs of this process's cpuset.
+CpuSet grantable_cpus();
+
+std::optional<CpuSet> online_cpus();
+
+}  // namespace rankbind

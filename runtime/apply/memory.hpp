@@ -1,0 +1,19 @@
+// The calling thread's memory policy, which its later threads and programs inherit.
+#pragma once
+
+#include <optional>
+#include <system_error>
+
+#include "runtime/planner/plan.hpp"
+
+namespace rankbind {
+
+// Nothing if the kernel will not say.
+std::optional<MemoryPlacement> current_memory_policy();
+
+std::error_code set_memory_policy(const MemoryPlacement& memory);
+
+// The nodes of this process's cpuset.
+std::optional<NumaSet> allowed_memory_nodes();
+
+}  // namespace rankbind

@@ -1,0 +1,187 @@
+#include "runtime/options/option_table.hpp"
+
+#include <charconv>
+
+#include "runtime/support/names.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+using Text = std::string_view;
+
+constexpr std::size_t max_ranks = 16'000'000;
+constexpr double max_timeout_seconds = 86400;
+
+std::optional<bool> as_switch(Text text) {
+  const std::string word = lower_case(text);
+  if (word == "1" || word == "true" || word == "yes" || word == "on") {
+    return true;
+  }
+  if (word == "0" || word == "false" || word == "no" || word == "off") {
+    return false;
+  }
+  return std::nullopt;
+}
+
+bool yes_or_no(Text text) {
+  if (const auto value = as_switch(text)) {
+    return *value;
+  }
+  throw InputError("use true or false");
+}
+
+template <typename Enum>
+Enum one_of(Text text) {
+  if (const auto value = value_named<Enum>(text)) {
+    return *value;
+  }
+  throw InputError("use one of {}", all_names<Enum>());
+}
+
+std::size_t count_in(Text text, std::size_t least, std::size_t most) {
+  const auto count = parse_integer<std::size_t>(text);
+  if (!count || *count < least || *count > most) {
+    throw InputError("use a whole number from {} to {}", least, most);
+  }
+  return *count;
+}
+
+std::string not_empty(Text text) {
+  if (text.empty()) {
+    throw InputError("give it a value, or leave it out");
+  }
+  return std::string(text);
+}
+
+CpuSet cpu_list(Text text) {
+  const auto cpus = CpuSet::from_list(text);
+  if (!cpus || cpus->empty()) {
+    throw InputError("use a list of one or more CPUs below {}, such as 0-15,64-79", id_limit);
+  }
+  return *cpus;
+}
+
+std::vector<std::string> name_list(Text text) {
+  if (lower_case(text) == "none") {
+    return {};
+  }
+  if (const auto indices = IndexSet::from_list(text); indices && !indices->empty()) {
+    return {indices->to_list()};
+  }
+  const std::vector<Text> names = split(text, ",; \t");
+  if (names.empty()) {
+    throw InputError("list one or more, or say none");
+  }
+  return {names.begin(), names.end()};
+}
+
+Reservation reservation(Text text) {
+  const std::size_t slash = text.find('/');
+  const auto cores = parse_integer<std::size_t>(text.substr(0, slash));
+  const auto per =
+      slash == Text::npos ? CoreGroup::host : value_named<CoreGroup>(text.substr(slash + 1));
+  if (!cores || !per) {
+    throw InputError("use a count, or a count for each of {}, such as 1/l3",
+                     all_names<CoreGroup>());
+  }
+  return {*cores, *per};
+}
+
+std::chrono::milliseconds seconds(Text text) {
+  double value = 0;
+  const char* const first = text.data();
+  if (std::from_chars(first, first + text.size(), value).ptr != first + text.size() ||
+      !(value >= 0.001 && value <= max_timeout_seconds)) {
+    throw InputError("use a number of seconds from 0.001 to {}", max_timeout_seconds);
+  }
+  return std::chrono::milliseconds(static_cast<long>(value * 1000));
+}
+
+std::optional<std::string> report_target(Text text) {
+  const auto wanted = as_switch(text);
+  if (wanted && !*wanted) {
+    return std::nullopt;
+  }
+  return wanted || text == "-" ? "" : std::string(text);
+}
+
+using enum OptionKind;
+constexpr unsigned placing = command::exec | command::plan | command::run;
+constexpr unsigned launching = command::exec | command::run;
+constexpr unsigned ordering = command::plan | command::run;
+constexpr unsigned any_command = placing | command::machine | command::check;
+
+// clang-format off
+constexpr std::array table = std::to_array<OptionSpec>({
+    {"ranks", value, "N", ordering, "Ranks in the job (default: one for each GPU)",
+     [](Options& o, Text t) { o.ranks = count_in(t, 1, max_ranks); }, 'n'},
+    {"hosts", value, "LIST", ordering, "The job's hosts, as a Slurm host list such as n[01-16]",
+     [](Options& o, Text t) { o.hosts = not_empty(t); }},
+    {"machine", path, "FILE", any_command, "Use this description or built-in machine in place of discovery",
+     [](Options& o, Text t) { o.machine = not_empty(t); }},
+    {"cpus", value, "LIST", placing, "Use only these CPUs (OS indices)",
+     [](Options& o, Text t) { o.policy.cpus = cpu_list(t); }},
+    {"gpus", value, "LIST", placing, "Use only these GPUs (indices in PCI order, or UUIDs)",
+     [](Options& o, Text t) { o.policy.gpus = name_list(t); }},
+    {"nics", value, "LIST", placing, "Use only these NICs (names or bus ids), or none",
+     [](Options& o, Text t) { o.policy.nics = name_list(t); }},
+    {"gpus-per-rank", value, "N", placing, "1 (default); 0 for a CPU-only job; more picks the best-linked sets",
+     [](Options& o, Text t) { o.policy.gpus_per_rank = count_in(t, 0, 1024); }},
+    {"gpu-visibility", value, "WORD", placing, "own (default); all (own first); ordered (position = local rank)",
+     [](Options& o, Text t) { o.policy.gpu_visibility = one_of<GpuVisibility>(t); }},
+    {"gpu-choice", value, "WORD", placing, "With fewer ranks than GPUs: linked (default), pack or spread",
+     [](Options& o, Text t) { o.policy.gpu_choice = one_of<GpuChoice>(t); }},
+    {"spare-cores", value, "WORD", placing, "Cores of a domain with no GPU: idle (default) or borrow",
+     [](Options& o, Text t) { o.policy.spare_cores = one_of<SpareCores>(t); }},
+    {"cores-per-rank", value, "N", placing, "Give each rank this many cores, not an even share",
+     [](Options& o, Text t) { o.policy.cores_per_rank = count_in(t, 1, id_limit); }},
+    {"reserve-cores", value, "N[/GROUP]", placing, "Leave the first N cores of each host, socket, numa or l3 to the system",
+     [](Options& o, Text t) { o.policy.reservation = reservation(t); }},
+    {"one-thread-per-core", flag, "", placing, "Use only the first hardware thread of each core",
+     [](Options& o, Text t) { o.policy.one_thread_per_core = yes_or_no(t); }},
+    {"pin-threads", flag, "", placing, "Pin each OpenMP thread to one of the rank's cores",
+     [](Options& o, Text t) { o.policy.pin_threads = yes_or_no(t); }},
+    {"memory", value, "WORD", placing, "preferred (default), bind, interleave or none",
+     [](Options& o, Text t) { o.policy.memory = one_of<MemoryPolicy>(t); }},
+    {"plan", path, "FILE", command::exec | command::check, "A plan saved by `rankbind plan --json`, to apply or to compare with",
+     [](Options& o, Text t) { o.plan = not_empty(t); }},
+    {"scope", value, "WORD", launching, "auto (default); job (exchange over PMIx); node (no connection)",
+     [](Options& o, Text t) { o.scope = one_of<Scope>(t); }},
+    {"timeout", value, "SECONDS", launching, "The longest wait for discovery or for the other ranks (default 30)",
+     [](Options& o, Text t) { o.timeout = seconds(t); }},
+    {"report", optional_value, "FILE", launching, "Write the map, as read back from the kernel, to stderr or to =FILE",
+     [](Options& o, Text t) { o.report = report_target(t); }},
+    {"json", flag, "", any_command, "Write JSON, not a table",
+     [](Options& o, Text t) { o.json = yes_or_no(t); }},
+    {"strict", flag, "", placing, "Turn each warning into a failure",
+     [](Options& o, Text t) { o.strict = yes_or_no(t); }},
+    {"explain", flag, "", command::plan, "Give distances and reasons, and compare with the usual script",
+     [](Options& o, Text t) { o.explain = yes_or_no(t); }},
+    {"svg", path, "FILE", command::plan, "Also draw the first host's plan",
+     [](Options& o, Text t) { o.svg = not_empty(t); }},
+    {"export", value, "WORD", command::plan, "Write the plan as a rankfile, srun masks or a wrapper script",
+     [](Options& o, Text t) { o.export_as = one_of<Export>(t); }},
+    {"save", path, "FILE", command::machine, "Write a description that --machine reads back",
+     [](Options& o, Text t) { o.save = not_empty(t); }},
+    // resolve_options reads this one before the others.
+    {"config", path, "FILE", any_command, "Read options from this TOML file, not the user's or the site's",
+     [](Options& /*o*/, Text t) { not_empty(t); }},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const OptionSpec> option_table() {
+  return table;
+}
+
+std::string variable_for(std::string_view option) {
+  std::string name = "RANKBIND_";
+  for (const char letter : option) {
+    name += letter == '-' ? '_' : static_cast<char>(letter - 'a' + 'A');
+  }
+  return name;
+}
+
+}  // namespace rankbind

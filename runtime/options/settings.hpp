@@ -1,0 +1,33 @@
+// Gathers options from flags, variables and a config file.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/options/options.hpp"
+#include "runtime/support/environment.hpp"
+
+namespace rankbind {
+
+// An option's text, and where it came from, for messages.
+struct Setting {
+  std::string text;
+  std::string origin;
+};
+
+// By option name.
+using Settings = std::map<std::string, Setting>;
+
+// Throws InputError, also for an unknown key.
+Settings parse_config(std::string_view text, const std::filesystem::path& file);
+
+// Flags beat variables, which beat the config file: the one that --config names, else the user's,
+// else the site's. Options that `command` does not take are checked and then dropped. A variable
+// that looks like a misspelt option is a warning. Throws InputError.
+Options resolve_options(unsigned command, const Settings& flags, const Environment& environment,
+                        std::vector<Warning>& warnings);
+
+}  // namespace rankbind

@@ -1,0 +1,4 @@
+rankbind_add_module(report
+  SOURCES explanation.cpp exports.cpp json.cpp picture.cpp svg.cpp table.cpp text_reports.cpp
+  PUBLIC rankbind_planner
+  PRIVATE rankbind_network nlohmann_json::nlohmann_json pugixml::pugixml)

@@ -1,0 +1,199 @@
+#include "runtime/report/explanation.hpp"
+
+#include <algorithm>
+
+#include "runtime/planner/compromises.hpp"
+#include "runtime/planner/draft.hpp"
+#include "runtime/planner/given_plans.hpp"
+#include "runtime/planner/nic_choice.hpp"
+#include "runtime/report/table.hpp"
+#include "runtime/report/text_reports.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+std::string in_words(Distance distance) {
+  constexpr std::array phrases{"same PCIe switch", "same host bridge", "same NUMA domain",
+                               "same socket",      "other socket",     "locality unknown"};
+  return phrases.at(number(distance));
+}
+
+bool has_local_memory(const Placement& placement) {
+  return !placement.memory.nodes.empty() && domains_of(placement).includes(placement.memory.nodes);
+}
+
+std::string distance_table(const Machine& machine, const HostPlan& host) {
+  std::vector<Row> rows{{"RANK", "CORES", "CPUS", "GPU, FROM THE CORES", "MEMORY, FROM THE CORES",
+                         "NIC, FROM THE GPU"}};
+  for (std::size_t local = 0; local < host.ranks.size(); ++local) {
+    const Placement& placement = host.node->placements[local];
+    std::vector<std::string> gpus;
+    for (const AssignedGpu& gpu : placement.gpus) {
+      gpus.push_back(fmt::format("{}: {}", gpu.index, in_words(gpu.distance)));
+    }
+    std::vector<std::string> nics;
+    for (const AssignedNic& nic : placement.nics) {
+      nics.push_back(fmt::format("{}: {}", nic_label(nic), in_words(nic.distance)));
+    }
+    const NumaSet& nodes = placement.memory.nodes;
+    std::string memory;
+    if (has_local_memory(placement)) {
+      memory = fmt::format("{}: local", nodes.to_list());
+    } else if (!nodes.empty()) {
+      memory = fmt::format("{}: distance {}", nodes.to_list(),
+                           numa_distance(machine, domains_of(placement).first(), nodes.first()));
+    }
+    rows.push_back({std::to_string(number(host.ranks[local])),
+                    std::to_string(cores_in(machine, placement.cpus).size()),
+                    placement.cpus.to_list(), join(gpus, ", "), memory, join(nics, ", ")});
+  }
+  return format_table(rows);
+}
+
+template <typename Test>
+IndexSet ranks_where(const NodePlan& plan, Test test) {
+  IndexSet ranks;
+  for (std::size_t rank = 0; rank < plan.placements.size(); ++rank) {
+    if (test(plan.placements[rank])) {
+      ranks.insert(rank);
+    }
+  }
+  return ranks;
+}
+
+template <typename Device>
+bool all_within(const std::vector<Device>& devices, Distance limit) {
+  return !devices.empty() &&
+         std::ranges::all_of(devices, [&](const Device& own) { return own.distance <= limit; });
+}
+
+// What the rules allow without a warning, but a user may want to know.
+std::vector<Warning> remarks(const Machine& machine, const NodeJob& job, const Policy& policy,
+                             const NodePlan& plan) {
+  std::vector<Warning> found;
+  CpuSet used;
+  IndexSet gpus;
+  for (const Placement& placement : plan.placements) {
+    used |= placement.cpus;
+    for (const AssignedGpu& gpu : placement.gpus) {
+      gpus.insert(gpu.index);
+    }
+  }
+  const CpuSet allowed = job.ranks.front().cpus & policy.cpus.value_or(all_cpus(machine));
+  const CoreSet idle = cores_in(machine, allowed) - cores_in(machine, used);
+  if (!idle.empty()) {
+    const std::string cause =
+        fmt::format("{} idle", count_of(idle.size(), "core") + (idle.size() == 1 ? " is" : " are"));
+    if (policy.cores_per_rank || policy.reservation.cores > 0) {
+      found.push_back({cause, "--cores-per-rank and --reserve-cores set how many"});
+    } else {
+      found.push_back({cause + ", being beside no GPU in use",
+                       policy.spare_cores == SpareCores::idle
+                           ? "--spare-cores borrow uses those of domains that have no GPU"
+                           : "more ranks, or --gpu-choice spread, would use them"});
+    }
+  }
+  if (!gpus.empty() && gpus.size() < machine.gpus.size() && !policy.gpus) {
+    constexpr std::array reasons{"the best linked, then by nearness to NICs and cores",
+                                 "packed into few sockets and domains",
+                                 "spread over sockets and domains"};
+    found.push_back({fmt::format("of {}, {} {} chosen, as {}", count_of(machine.gpus.size(), "GPU"),
+                                 gpus.to_list(), gpus.size() == 1 ? "is" : "are",
+                                 reasons.at(number(policy.gpu_choice))),
+                     "--gpu-choice and --gpus change that"});
+  }
+  const IndexSet far = ranks_where(plan, [](const Placement& own) {
+    return !own.nics.empty() && !all_within(own.nics, Distance::socket);
+  });
+  if (!far.empty()) {
+    found.push_back(
+        {fmt::format("the nearest live NIC of {} is in another socket", name_local_ranks(far)),
+         "with fewer ranks, --gpus can keep to the NIC's socket"});
+  }
+  return found;
+}
+
+std::size_t linked_neighbours(const Locality& locality, const NodePlan& plan) {
+  std::size_t pairs = 0;
+  for (std::size_t rank = 1; rank < plan.placements.size(); ++rank) {
+    const auto& before = plan.placements[rank - 1].gpus;
+    const auto& own = plan.placements[rank].gpus;
+    pairs +=
+        !before.empty() && !own.empty() && locality.bandwidth(before[0].index, own[0].index) > 0;
+  }
+  return pairs;
+}
+
+bool has_nearest_nic(const Locality& locality, const Resources& resources, const Placement& own) {
+  Draft draft{.cpus = own.cpus};
+  for (const AssignedGpu& gpu : own.gpus) {
+    draft.gpus.push_back(gpu.index);
+  }
+  Distance nearest = Distance::unknown;
+  for (const std::size_t nic : resources.nics) {
+    nearest = std::min(nearest, nic_distance(locality, draft, nic));
+  }
+  return std::ranges::any_of(own.nics,
+                             [&](const AssignedNic& nic) { return nic.distance <= nearest; });
+}
+
+std::string comparison(const Machine& machine, const NodeJob& job, const Policy& policy,
+                       const NodePlan& ours) {
+  const Locality locality(machine);
+  std::vector<Warning> ignored;
+  const Resources resources = find_resources(machine, job, policy, ignored);
+  const NodePlan usual = plan_usual_script(machine, job, policy);
+  std::vector<Row> rows{{"COUNTS", "RANKBIND", "USUAL SCRIPT"}};
+  const auto add_row = [&](const char* label, auto measure) {
+    rows.push_back({label, std::to_string(measure(ours)), std::to_string(measure(usual))});
+  };
+  const auto count_ranks = [&](const char* label, auto test) {
+    add_row(label, [&](const NodePlan& plan) { return ranks_where(plan, test).size(); });
+  };
+  if (!ours.placements.front().gpus.empty()) {
+    count_ranks("ranks in their GPU's NUMA domain",
+                [](const Placement& own) { return all_within(own.gpus, Distance::domain); });
+    count_ranks("ranks in their GPU's socket",
+                [](const Placement& own) { return all_within(own.gpus, Distance::socket); });
+    if (!machine.links.empty()) {
+      add_row("consecutive ranks on linked GPUs",
+              [&](const NodePlan& plan) { return linked_neighbours(locality, plan); });
+    }
+  }
+  count_ranks("ranks with all their memory in one local domain", [](const Placement& own) {
+    return has_local_memory(own) && domains_of(own).size() == 1;
+  });
+  if (!resources.nics.empty()) {
+    count_ranks("ranks on a nearest NIC",
+                [&](const Placement& own) { return has_nearest_nic(locality, resources, own); });
+  }
+  add_row("cores of the poorest rank", [&](const NodePlan& plan) {
+    std::size_t least = machine.cores.size();
+    for (const Placement& own : plan.placements) {
+      least = std::min(least, cores_in(machine, own.cpus).size());
+    }
+    return least;
+  });
+  return format_table(rows) +
+         "\nThe usual script gives local rank r GPU r, NIC r and the r-th equal block of cores.\n"
+         "These are counts from the machine's wiring, not measured speeds.\n";
+}
+
+}  // namespace
+
+std::string explain_host(const Machine& machine, const NodeJob& job, const Policy& policy,
+                         const HostPlan& host) {
+  std::string text = distance_table(machine, host);
+  std::vector<Warning> reasons = host.node->warnings;
+  for (Warning& remark : remarks(machine, job, policy, *host.node)) {
+    reasons.push_back(std::move(remark));
+  }
+  text += reasons.empty() ? "\nNo compromise was needed.\n" : "\nReasons\n";
+  for (const Warning& reason : reasons) {
+    text += fmt::format("- {}\n", to_string(reason));
+  }
+  return text + "\n" + comparison(machine, job, policy, *host.node);
+}
+
+}  // namespace rankbind

@@ -1,0 +1,146 @@
+#include "runtime/report/exports.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/planner/locality.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+constexpr std::string_view script_head = R"sh(#!/bin/sh
+# Binds each rank as `rankbind plan` decided. It needs taskset, and numactl to place memory.
+# Use: mpirun --bind-to none THIS_SCRIPT PROGRAM...    or    srun --cpu-bind=none THIS_SCRIPT PROGRAM...
+
+if [ -n "${LOCAL_WORLD_SIZE:-}" ]; then
+  place=${LOCAL_RANK:-}/$LOCAL_WORLD_SIZE
+elif [ -n "${OMPI_COMM_WORLD_LOCAL_SIZE:-}" ]; then
+  place=${OMPI_COMM_WORLD_LOCAL_RANK:-}/$OMPI_COMM_WORLD_LOCAL_SIZE
+elif [ -n "${MPI_LOCALNRANKS:-}" ]; then
+  place=${MPI_LOCALRANKID:-}/$MPI_LOCALNRANKS
+elif [ -n "${PALS_LOCAL_SIZE:-}" ]; then
+  place=${PALS_LOCAL_RANKID:-}/$PALS_LOCAL_SIZE
+elif [ -n "${SLURM_STEP_ID:-}" ]; then
+  place=${SLURM_LOCALID:-}/$(echo "${SLURM_GTIDS:-}" | awk -F, '{print NF}')
+else
+  place=0/1
+fi
+
+case $place in
+)sh";
+
+constexpr std::string_view script_tail = R"sh(  *)
+    echo "$0: the plan has no local rank $place, so it runs unbound" >&2
+    exec "$@"
+    ;;
+esac
+
+if ! taskset -c "$cpus" true 2>/dev/null; then
+  echo "$0: cannot bind to CPUs $cpus, so local rank $place runs unbound" >&2
+  exec "$@"
+fi
+if [ -n "$memory" ] && numactl "$memory" true 2>/dev/null; then
+  exec taskset -c "$cpus" numactl "$memory" -- "$@"
+fi
+exec taskset -c "$cpus" "$@"
+)sh";
+
+std::string numactl_argument(const MemoryPlacement& memory) {
+  constexpr std::array flags{"--preferred=", "--membind=", "--interleave="};
+  if (memory.policy == MemoryPolicy::none) {
+    return {};
+  }
+  const bool many = memory.policy == MemoryPolicy::preferred && memory.nodes.size() > 1;
+  return (many ? "--preferred-many=" : flags.at(number(memory.policy))) + memory.nodes.to_list();
+}
+
+// As in a launch, the user's own variables win, but for the GPU list.
+std::string script_line(const std::string& name, const std::optional<std::string>& value) {
+  if (!value) {
+    return "unset " + name;
+  }
+  const std::string set = fmt::format("export {}={}", name, shell_word(*value));
+  const bool gpu_list = name.ends_with("_VISIBLE_DEVICES") || name == "ZE_AFFINITY_MASK";
+  return gpu_list ? set : fmt::format("[ -n \"${{{}+set}}\" ] || {}", name, set);
+}
+
+}  // namespace
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char letter) {
+    return (letter < 0x80 && std::isalnum(letter) != 0) ||
+           std::string_view("_-+=.,:/@%").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) {
+    return std::string(text);
+  }
+  std::string word = "'";
+  for (const char letter : text) {
+    word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  }
+  return word + "'";
+}
+
+std::string export_rankfile(const Machine& machine, const Plan& plan) {
+  // A slot is a core's place in hwloc's order, which is also the order of Machine::cores.
+  std::map<const Placement*, std::string> slots;
+  std::string text;
+  for (const PlannedRank& rank : ranks_in_order(plan)) {
+    const auto [entry, is_new] = slots.try_emplace(rank.placement);
+    if (is_new) {
+      entry->second = cores_in(machine, rank.placement->cpus).to_list();
+    }
+    text += fmt::format("rank {}={} slot={}\n", number(rank.rank), rank.host->name, entry->second);
+  }
+  return text;
+}
+
+std::string export_srun_arguments(const Plan& plan) {
+  const NodePlan& node = *plan.hosts.front().node;
+  if (std::ranges::any_of(plan.hosts, [&](const HostPlan& host) {
+        return host.node->placements.size() != node.placements.size();
+      })) {
+    throw InputError(
+        "srun takes one list of masks for all hosts, and these hosts differ in rank count; make -n "
+        "a multiple of the number of hosts, or use --export script");
+  }
+  std::vector<std::string> cpus;
+  std::vector<std::string> nodes;
+  bool one_node_each = true;
+  for (const Placement& placement : node.placements) {
+    cpus.push_back(placement.cpus.to_mask());
+    nodes.push_back(placement.memory.nodes.to_mask());
+    one_node_each &= placement.memory.nodes.size() == 1;
+  }
+  std::string text = "--cpu-bind=mask_cpu:" + join(cpus);
+  // Slurm cannot interleave, and prefers only the lowest node of a mask.
+  const MemoryPolicy policy = node.placements.front().memory.policy;
+  if (policy == MemoryPolicy::bind || (policy == MemoryPolicy::preferred && one_node_each)) {
+    text += fmt::format(" --mem-bind={}mask_mem:{}", policy == MemoryPolicy::bind ? "" : "prefer,",
+                        join(nodes));
+  }
+  return text + "\n";
+}
+
+std::string export_script(const Plan& plan) {
+  std::map<std::size_t, const NodePlan*> by_size;
+  for (const HostPlan& host : plan.hosts) {
+    by_size.emplace(host.ranks.size(), host.node.get());
+  }
+  std::string text(script_head);
+  for (const auto& [size, node] : by_size) {
+    for (std::size_t local = 0; local < size; ++local) {
+      const Placement& placement = node->placements[local];
+      text += fmt::format("  {}/{})\n    cpus={} memory={}\n", local, size,
+                          placement.cpus.to_list(), shell_word(numactl_argument(placement.memory)));
+      for (const auto& [name, value] : placement.env) {
+        text += fmt::format("    {}\n", script_line(name, value));
+      }
+      text += "    ;;\n";
+    }
+  }
+  return text.append(script_tail);
+}
+
+}  // namespace rankbind

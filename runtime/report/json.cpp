@@ -1,0 +1,242 @@
+#include "runtime/report/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <map>
+
+#include "runtime/report/text_reports.hpp"
+#include "runtime/support/files.hpp"
+#include "runtime/support/names.hpp"
+
+namespace rankbind {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int plan_format = 1;
+constexpr std::size_t max_plan_bytes = 256 * mebibyte;
+constexpr int max_plan_depth = 16;
+
+std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename T>
+Json or_null(const T& value) {
+  return value == T{} ? Json() : Json(value);
+}
+
+// The fields that follow "local_rank", without their braces.
+std::string placement_fields(const Placement& placement) {
+  Json json{
+      {"cpus", placement.cpus.to_list()},
+      {"memory",
+       {{"policy", name_of(placement.memory.policy)}, {"nodes", placement.memory.nodes.to_list()}}},
+      {"gpus", Json::array()},
+      {"nics", Json::array()},
+      {"env", Json::object()}};
+  for (const AssignedGpu& gpu : placement.gpus) {
+    json["gpus"].push_back({{"index", gpu.index},
+                            {"bus_id", to_string(gpu.bus_id)},
+                            {"uuid", or_null(gpu.uuid)},
+                            {"ordinal", gpu.ordinal},
+                            {"distance", name_of(gpu.distance)}});
+  }
+  for (const AssignedNic& nic : placement.nics) {
+    json["nics"].push_back({{"name", or_null(nic.name)},
+                            {"bus_id", to_string(nic.bus_id)},
+                            {"distance", name_of(nic.distance)}});
+  }
+  for (const auto& [name, value] : placement.env) {
+    if (value) {
+      json["env"][name] = *value;
+    } else {
+      json["unset"].push_back(name);
+    }
+  }
+  const std::string text = dump(json);
+  return text.substr(1, text.size() - 2);
+}
+
+template <typename Parse>
+auto read_field(const Json& object, const char* key, Parse parse) {
+  const auto text = object.at(key).get<std::string>();
+  const auto value = parse(text);
+  if (!value) {
+    throw InputError("\"{}\" cannot be {}", key, in_quotes(text));
+  }
+  return *value;
+}
+
+std::string text_or_empty(const Json& object, const char* key) {
+  return object.value(key, Json()).is_null() ? "" : object.at(key).get<std::string>();
+}
+
+std::size_t read_index(const Json& object, const char* key) {
+  if (!object.at(key).is_number_unsigned()) {
+    throw InputError("\"{}\" cannot be {}", key, in_quotes(dump(object.at(key))));
+  }
+  return object.at(key).get<std::size_t>();
+}
+
+Placement read_placement(const Json& json) {
+  Placement placement;
+  placement.cpus = read_field(json, "cpus", CpuSet::from_list);
+  if (placement.cpus.empty()) {
+    throw InputError("\"cpus\" cannot be empty");
+  }
+  placement.memory = {read_field(json.at("memory"), "policy", value_named<MemoryPolicy>),
+                      read_field(json.at("memory"), "nodes", NumaSet::from_list)};
+  for (const Json& gpu : json.at("gpus")) {
+    placement.gpus.push_back({.index = read_index(gpu, "index"),
+                              .bus_id = read_field(gpu, "bus_id", parse_pci_address),
+                              .uuid = text_or_empty(gpu, "uuid")});
+  }
+  for (const Json& nic : json.at("nics")) {
+    placement.nics.push_back(
+        {text_or_empty(nic, "name"), read_field(nic, "bus_id", parse_pci_address)});
+  }
+  for (const auto& [name, value] : json.at("env").items()) {
+    placement.env[name] = value.get<std::string>();
+  }
+  for (const Json& name : json.value("unset", Json::array())) {
+    placement.env[name.get<std::string>()] = std::nullopt;
+  }
+  return placement;
+}
+
+// `where` follows the reading, for messages.
+Plan read_plan(const Json& document, std::string& where) {
+  if (document.at("format") != plan_format) {
+    throw InputError("its format is {}, and this rankbind reads format {}",
+                     in_quotes(dump(document.at("format"))), plan_format);
+  }
+  Plan plan;
+  std::vector<NodePlan> nodes;
+  std::map<std::string, std::size_t> host_index;
+  unsigned rank = 0;
+  for (const Json& entry : document.at("ranks")) {
+    where = fmt::format(", rank {}", rank);
+    const auto name = entry.at("host").get<std::string>();
+    const auto [known, is_new] = host_index.emplace(name, nodes.size());
+    if (is_new) {
+      plan.hosts.push_back({.name = name});
+      nodes.emplace_back();
+    }
+    std::vector<Rank>& ranks = plan.hosts[known->second].ranks;
+    if (read_index(entry, "rank") != rank || read_index(entry, "local_rank") != ranks.size()) {
+      throw InputError("ranks and local ranks must count up from 0");
+    }
+    ranks.push_back(Rank{rank++});
+    nodes[known->second].placements.push_back(read_placement(entry));
+  }
+  if (rank == 0) {
+    throw InputError("it has no ranks");
+  }
+  for (std::size_t host = 0; host < nodes.size(); ++host) {
+    plan.hosts[host].node = std::make_shared<NodePlan>(std::move(nodes[host]));
+  }
+  return plan;
+}
+
+Json place_json(const Machine& machine, const Place& place) {
+  return place.known ? Json(domains_of(machine, place.near).to_list()) : Json();
+}
+
+}  // namespace
+
+// One rank a line. Equal hosts share their placements, so each is turned into text once.
+std::string plan_json(const Plan& plan) {
+  std::map<const Placement*, std::string> fields;
+  std::string text = fmt::format("{{\"format\": {},\n \"ranks\": [", plan_format);
+  const char* separator = "\n  ";
+  for (const PlannedRank& rank : ranks_in_order(plan)) {
+    const auto [entry, is_new] = fields.try_emplace(rank.placement);
+    if (is_new) {
+      entry->second = placement_fields(*rank.placement);
+    }
+    text += fmt::format(R"({}{{"rank":{},"host":{},"local_rank":{},{}}})", separator,
+                        number(rank.rank), dump(rank.host->name), rank.local_rank, entry->second);
+    separator = ",\n  ";
+  }
+  return text + fmt::format("],\n \"warnings\": {}}}\n", dump(warning_texts(plan)));
+}
+
+std::string machine_json(const Machine& machine) {
+  Json json{{"format", 1},
+            {"cores", Json::array()},
+            {"numa", Json::array()},
+            {"gpus", Json::array()},
+            {"links", Json::array()},
+            {"nics", Json::array()},
+            {"nvlink_domain", or_null(machine.nvlink_domain)},
+            {"warnings", Json::array()}};
+  for (const Core& core : machine.cores) {
+    json["cores"].push_back({{"cpus", core.cpus.to_list()},
+                             {"socket", core.socket},
+                             {"numa", number(core.domain)},
+                             {"l3", core.cache},
+                             {"kind", core.kind}});
+  }
+  for (const NumaDomain& domain : machine.domains) {
+    json["numa"].push_back(
+        {{"id", number(domain.id)},
+         {"cpus", domain_cpus(machine, domain.id).to_list()},
+         {"memory_bytes", domain.has_memory ? or_null(domain.memory_bytes) : Json(0)},
+         {"distances", domain.distances}});
+  }
+  for (const Gpu& gpu : machine.gpus) {
+    json["gpus"].push_back({{"index", json["gpus"].size()},
+                            {"bus_id", to_string(gpu.bus_id)},
+                            {"uuid", or_null(gpu.uuid)},
+                            {"vendor", name_of(gpu.vendor)},
+                            {"model", or_null(gpu.model)},
+                            {"partition", name_of(gpu.partition)},
+                            {"memory_bytes", or_null(gpu.memory_bytes)},
+                            {"power_limit_watts", or_null(gpu.power_limit_watts)},
+                            {"numa", place_json(machine, gpu.place)}});
+  }
+  for (const GpuLink& link : machine.links) {
+    json["links"].push_back({{"a", to_string(link.a)},
+                             {"b", to_string(link.b)},
+                             {"gigabytes_per_second", link.gigabytes_per_second}});
+  }
+  for (const Nic& nic : machine.nics) {
+    json["nics"].push_back({{"name", or_null(nic.name)},
+                            {"bus_id", to_string(nic.bus_id)},
+                            {"kind", name_of(nic.kind)},
+                            {"live_ports", nic.live_ports},
+                            {"gigabits_per_second", or_null(nic.gigabits_per_second)},
+                            {"numa", place_json(machine, nic.place)}});
+  }
+  for (const Warning& warning : machine.warnings) {
+    json["warnings"].push_back(to_string(warning));
+  }
+  return dump(json, 1) + "\n";
+}
+
+Plan parse_plan(std::string_view text, const std::string& source) {
+  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+    if (depth > max_plan_depth) {
+      throw InputError("it nests more than {} levels deep", max_plan_depth);
+    }
+    return true;
+  };
+  std::string where;
+  std::string problem;
+  try {
+    return read_plan(Json::parse(text, limit_depth), where);
+  } catch (const InputError& error) {
+    problem = error.what();
+  } catch (const Json::exception& error) {
+    problem = error.what();
+    problem = problem.substr(problem.find("] ") + 2, 200);  // after "[json.exception.KIND]"
+  }
+  throw InputError("{}{}: {}; write it again with `rankbind plan --json`", source, where, problem);
+}
+
+Plan load_plan(const std::string& file) {
+  return parse_plan(read_text_file(file, "plan", max_plan_bytes), "plan " + in_quotes(file));
+}
+
+}  // namespace rankbind

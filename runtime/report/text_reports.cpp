@@ -1,0 +1,155 @@
+#include "runtime/report/text_reports.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "runtime/network/host_list.hpp"
+#include "runtime/planner/grouping.hpp"
+#include "runtime/report/table.hpp"
+#include "runtime/support/names.hpp"
+
+namespace rankbind {
+namespace {
+
+// A real host may have a name that a host list cannot hold.
+std::string name_hosts(const std::vector<std::string>& hosts) {
+  return std::ranges::all_of(hosts, is_host_name) ? compress_host_list(hosts) : join(hosts);
+}
+
+std::string size_text(std::uint64_t bytes) {
+  return bytes == 0 ? "" : fmt::format("{:.1f} GiB", static_cast<double>(bytes) / (1 << 30));
+}
+
+std::string numa_text(const Machine& machine, const Place& place) {
+  return place.known ? domains_of(machine, place.near).to_list() : "unknown";
+}
+
+std::string domain_table(const Machine& machine) {
+  std::vector<Row> rows{{"NUMA", "SOCKET", "CORES", "L3", "CPUS", "MEMORY", "DISTANCES"}};
+  for (const NumaDomain& domain : machine.domains) {
+    IndexSet sockets;
+    IndexSet caches;
+    std::vector<std::size_t> by_kind;
+    for (const Core& core : machine.cores) {
+      if (core.domain == domain.id) {
+        sockets.insert(core.socket);
+        caches.insert(core.cache);
+        by_kind.resize(std::max(by_kind.size(), number(core.kind) + 1));
+        ++by_kind[core.kind];
+      }
+    }
+    rows.push_back({std::to_string(number(domain.id)), sockets.to_list(),
+                    fmt::format("{}", fmt::join(by_kind, "+")), std::to_string(caches.size()),
+                    domain_cpus(machine, domain.id).to_list(),
+                    domain.has_memory ? size_text(domain.memory_bytes) : "none",
+                    fmt::format("{}", fmt::join(domain.distances, " "))});
+  }
+  return format_table(rows);
+}
+
+std::string gpu_table(const Machine& machine) {
+  std::vector<Row> rows{
+      {"GPU", "BUS ID", "NUMA", "MODEL", "PARTITION", "MEMORY", "LIMIT", "LINKED TO", "UUID"}};
+  for (const Gpu& gpu : machine.gpus) {
+    IndexSet linked;
+    for (std::size_t peer = 0; peer < machine.gpus.size(); ++peer) {
+      if (link_bandwidth(machine, gpu.bus_id, machine.gpus[peer].bus_id) > 0) {
+        linked.insert(peer);
+      }
+    }
+    rows.push_back({std::to_string(rows.size() - 1), to_string(gpu.bus_id),
+                    numa_text(machine, gpu.place),
+                    gpu.model.empty() ? std::string(name_of(gpu.vendor)) : gpu.model,
+                    std::string(gpu.partition == Partition::none ? "" : name_of(gpu.partition)),
+                    size_text(gpu.memory_bytes),
+                    gpu.power_limit_watts == 0 ? "" : fmt::format("{} W", gpu.power_limit_watts),
+                    linked.to_list(), gpu.uuid});
+  }
+  return format_table(rows);
+}
+
+std::string nic_table(const Machine& machine) {
+  std::vector<Row> rows{{"NIC", "BUS ID", "NUMA", "KIND", "STATE", "RATE", "ON A SWITCH WITH GPU"}};
+  for (const Nic& nic : machine.nics) {
+    IndexSet beside;
+    for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
+      if (shared_bridges(nic.place, machine.gpus[gpu].place) > 1) {
+        beside.insert(gpu);
+      }
+    }
+    rows.push_back(
+        {nic.name, to_string(nic.bus_id), numa_text(machine, nic.place),
+         std::string(name_of(nic.kind)), nic.live_ports.empty() ? "down" : "up",
+         nic.gigabits_per_second == 0 ? "" : fmt::format("{} Gb/s", nic.gigabits_per_second),
+         beside.to_list()});
+  }
+  return format_table(rows);
+}
+
+}  // namespace
+
+std::string nic_label(const AssignedNic& nic) {
+  return nic.name.empty() ? to_string(nic.bus_id) : nic.name;
+}
+
+std::vector<std::string> warning_texts(const Plan& plan) {
+  std::vector<std::string> texts;
+  texts.reserve(plan.warnings.size());
+  for (const Warning& warning : plan.warnings) {
+    texts.push_back(to_string(warning));
+  }
+  std::vector<Warning> distinct;
+  std::vector<std::vector<std::string>> hosts;
+  for (const HostPlan& host : plan.hosts) {
+    for (const Warning& warning : host.node->warnings) {
+      const std::size_t index = find_or_add(distinct, warning);
+      hosts.resize(distinct.size());
+      hosts[index].push_back(host.name);
+    }
+  }
+  for (std::size_t i = 0; i < distinct.size(); ++i) {
+    const std::string where = plan.hosts.size() > 1 ? name_hosts(hosts[i]) + ": " : "";
+    texts.push_back(where + to_string(distinct[i]));
+  }
+  return texts;
+}
+
+std::string plan_table(const Plan& plan) {
+  std::vector<Row> rows{{"RANK", "HOST", "CPUS", "MEMORY", "GPU", "NIC"}};
+  for (const PlannedRank& rank : ranks_in_order(plan)) {
+    const Placement& placement = *rank.placement;
+    std::vector<std::string> gpus;
+    for (const AssignedGpu& gpu : placement.gpus) {
+      gpus.push_back(fmt::format("{} ({})", gpu.index, to_string(gpu.bus_id)));
+    }
+    std::vector<std::string> nics;
+    for (const AssignedNic& nic : placement.nics) {
+      nics.push_back(nic_label(nic));
+    }
+    const MemoryPlacement& memory = placement.memory;
+    rows.push_back({std::to_string(number(rank.rank)), rank.host->name, placement.cpus.to_list(),
+                    memory.policy == MemoryPolicy::none
+                        ? "none"
+                        : fmt::format("{} {}", name_of(memory.policy), memory.nodes.to_list()),
+                    join(gpus, ", "), join(nics)});
+  }
+  return format_table(rows);
+}
+
+std::string machine_tables(const Machine& machine) {
+  std::string text =
+      fmt::format("{}, {}, {}, {}, {}, {}\n\n", count_of(machine.cores.back().socket + 1, "socket"),
+                  count_of(machine.domains.size(), "NUMA domain"),
+                  count_of(machine.cores.size(), "core"), count_of(all_cpus(machine).size(), "CPU"),
+                  count_of(machine.gpus.size(), "GPU"), count_of(machine.nics.size(), "NIC"));
+  text += domain_table(machine);
+  text += machine.gpus.empty() ? "" : "\n" + gpu_table(machine);
+  text += machine.nics.empty() ? "" : "\n" + nic_table(machine);
+  if (!machine.nvlink_domain.empty()) {
+    text += fmt::format("\nNVLink domain: {}\n", machine.nvlink_domain);
+  }
+  return text;
+}
+
+}  // namespace rankbind

@@ -1,0 +1,21 @@
+// Plans and machines for people to read.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/planner/plan.hpp"
+
+namespace rankbind {
+
+// The job's warnings, then the hosts'. Each appears once, with its hosts if there are several.
+std::vector<std::string> warning_texts(const Plan& plan);
+
+std::string plan_table(const Plan& plan);
+
+std::string machine_tables(const Machine& machine);
+
+// Its name, or its bus id where it has none.
+std::string nic_label(const AssignedNic& nic);
+
+}  // namespace rankbind
