@@ -1,4 +1,4 @@
-# The libraries that the rankbind command needs. Optional parts find their own.
+# The libraries that the rankbind command needs, then the optional ones.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -10,3 +10,22 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(tomlplusplus REQUIRED)
+
+if(RANKBIND_FORTRAN)
+  include(CheckLanguage)
+  check_language(Fortran)
+endif()
+set(with_fortran OFF)
+if(RANKBIND_FORTRAN AND CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+  set(with_fortran ON)
+endif()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+if(RANKBIND_MPI)
+  find_package(MPI)
+endif()
+set(with_mpi OFF)
+if(RANKBIND_MPI AND MPI_CXX_FOUND)
+  set(with_mpi ON)
+endif()

@@ -14,6 +14,9 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
 
+set(CMAKE_INSTALL_RPATH $ORIGIN)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 # Designated initialisers leave fields at their defaults on purpose.
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
              -Wno-missing-field-initializers)
@@ -42,4 +45,26 @@ function(rankbind_add_module name)
   add_library(rankbind_${name} STATIC ${arg_SOURCES})
   target_include_directories(rankbind_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(rankbind_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# rankbind_add_library(NAME EXPORT_NAME [SOURCES ...] [EXPORTS MAP_FILE] [PRIVATE ...])
+# A public shared library, libNAME.so.1, that exports only what its map file lists.
+function(rankbind_add_library name export_name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "EXPORTS" "SOURCES;PRIVATE")
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${arg_EXPORTS})
+  add_library(${name} SHARED ${arg_SOURCES})
+  add_library(rankbind::${export_name} ALIAS ${name})
+  set_target_properties(${name} PROPERTIES
+    SOVERSION 1 EXPORT_NAME ${export_name} LINK_DEPENDS ${exports}
+    C_VISIBILITY_PRESET default CXX_VISIBILITY_PRESET default)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${arg_PRIVATE})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+    install(DIRECTORY include/ TYPE INCLUDE)
+  endif()
+  install(TARGETS ${name} EXPORT rankbind
+          LIBRARY COMPONENT ${export_name} NAMELINK_COMPONENT Unspecified
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endfunction()

@@ -154,7 +154,7 @@ CpuGrant judge_mask(const Process& process, const CpuSet& mask, const CpuSet& cp
 
 RankRecord observe_rank(const Process& process) {
   const CpuSet cpuset = grantable_cpus();
-  return {.cpus = judge_mask(process, thread_cpus().value_or(cpuset), cpuset),
+  return {.cpus = judge_mask(process, thread_cpus().value_or(cpuset) | process.openmp_cpus, cpuset),
           .memory = allowed_memory_nodes(),
           .denied_gpus = denied_gpus(),
           .variables = inherited_variables(process.environment)};

@@ -19,7 +19,7 @@ struct Variables {
   const char* job;
 };
 
-// By Launcher. bindings/preload/ranks.c tests the first two columns as well.
+// By Launcher. bindings/preload/shim.c tests the first two columns as well.
 constexpr auto variables = std::to_array<Variables>({
     {"LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE", "MASTER_PORT"},
     {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK",

@@ -23,6 +23,7 @@ struct Process {
   Launch launch;
   std::optional<Starter> starter;  // none with no launcher, or where a PID namespace hides it
   bool started_directly = false;   // see starts_every_rank
+  CpuSet openmp_cpus;  // those that an OpenMP runtime has since taken out of this thread's mask
 };
 
 // Where launchers nest, the innermost is the one whose variables the nearest ancestor lacks.

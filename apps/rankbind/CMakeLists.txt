@@ -4,5 +4,7 @@ set_target_properties(rankbind_command PROPERTIES OUTPUT_NAME rankbind)
 target_compile_definitions(rankbind_command PRIVATE RANKBIND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rankbind_command PRIVATE
   rankbind_apply rankbind_binder rankbind_description rankbind_discovery rankbind_network
-  rankbind_launcher_names rankbind_pmix rankbind_report CLI11::CLI11)
+  rankbind_shim_support rankbind_pmix rankbind_report CLI11::CLI11)
+# A library that lacks a symbol then fails the shim's trial run, and not the real one.
+target_link_options(rankbind_command PRIVATE LINKER:-z,now)
 install(TARGETS rankbind_command)

@@ -19,7 +19,7 @@ struct Invocation {
 // Returns only if the program did not start.
 int exec_command(const Command& command, const Invocation& invocation);
 
-// The wrapper as the preload shim calls it: the arguments are the file to run, then its whole argv.
+// The wrapper as the preload shim calls it (see bindings/preload/protocol.h).
 int resume_command(const Invocation& invocation);
 
 int plan_command(const CommandLine& line, const Environment& environment);

@@ -128,17 +128,22 @@ int exec_command(const Command& command, const Invocation& invocation) {
 }
 
 int resume_command(const Invocation& invocation) {
-  if (invocation.arguments.size() < 3) {
-    throw InputError("{} is for the preload shim; see `rankbind --help`", RANKBIND_RESUME_COMMAND);
+  constexpr std::size_t own_words = 3;
+  if (invocation.arguments.size() <= own_words) {
+    return EXIT_SUCCESS;
   }
   const bool linked = invocation.arguments[0] == RANKBIND_RESUME_LINKED;
-  const std::string& file = invocation.arguments[1];
-  const Arguments arguments(invocation.arguments.begin() + 2, invocation.arguments.end());
+  const std::string& preload = invocation.arguments[1];
+  const std::string& file = invocation.arguments[2];
+  const Arguments arguments(invocation.arguments.begin() + own_words, invocation.arguments.end());
   const auto [process, disorder] = observe(invocation.environment, file);
 
   // The mark keeps the shim from coming back here, whatever happens next.
   Environment environment = invocation.environment;
   environment[bound_variable] = identity(process.launch);
+  if (!preload.empty()) {
+    environment["LD_PRELOAD"] = preload.substr(preload.find('=') + 1);
+  }
   bool strict = false;
   std::optional<Fault> fault = disorder;
   try {

@@ -109,9 +109,10 @@ JobMap describe_process(const Request& request) {
     throw std::runtime_error(found.fault->message);
   }
   const RankLimits limits = inherited_limits(observe_rank(request.process));
+  Placement placement = describe_unbound(*found.machine, limits);
+  placement.memory = read_back(placement).memory;
   return map_of_one(request.process.launch,
-                    {.nvlink_domain = found.machine->nvlink_domain,
-                     .placement = read_back(describe_unbound(*found.machine, limits))});
+                    {.nvlink_domain = found.machine->nvlink_domain, .placement = placement});
 }
 
 }  // namespace rankbind

@@ -1,1 +1,33 @@
-rankbind_add_module(launcher_names SOURCES launcher_names.c)
+# The shim runs before any sanitizer's runtime is ready, so it is never built with one.
+set_directory_properties(PROPERTIES LINK_OPTIONS "")
+add_compile_options(-fno-sanitize=all)
+add_compile_definitions(_GNU_SOURCE)
+
+rankbind_add_module(shim_support SOURCES launcher_names.c openmp_places.c)
+
+rankbind_add_library(rankbind-autobind autobind_library
+  SOURCES shim.c EXPORTS exports.map PRIVATE rankbind_shim_support)
+target_compile_definitions(rankbind-autobind PRIVATE RANKBIND_HOW=RANKBIND_RESUME_LINKED)
+
+add_library(rankbind-preload MODULE shim.c)
+target_link_libraries(rankbind-preload PRIVATE rankbind_shim_support)
+target_link_options(rankbind-preload PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_compile_definitions(rankbind-preload PRIVATE RANKBIND_HOW=RANKBIND_RESUME_PRELOADED)
+install(TARGETS rankbind-preload DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
+file(RELATIVE_PATH wrapper ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR}/rankbind)
+foreach(shim rankbind-autobind rankbind-preload)
+  target_compile_definitions(${shim} PRIVATE RANKBIND_WRAPPER_FROM_LIBRARY="${wrapper}")
+  target_link_options(${shim} PRIVATE LINKER:-z,initfirst)
+  set_target_properties(${shim} PROPERTIES INSTALL_RPATH "")
+  add_dependencies(${shim} rankbind_command)
+endforeach()
+
+# Linkers drop a library from which nothing is called, unless told not to.
+add_library(rankbind_autobind INTERFACE)
+add_library(rankbind::autobind ALIAS rankbind_autobind)
+set_target_properties(rankbind_autobind PROPERTIES EXPORT_NAME autobind)
+target_link_libraries(rankbind_autobind INTERFACE
+                      -Wl,--push-state,--no-as-needed rankbind-autobind -Wl,--pop-state)
+install(TARGETS rankbind_autobind EXPORT rankbind)

@@ -2,7 +2,11 @@
 #ifndef RANKBIND_PRELOAD_PROTOCOL_H
 #define RANKBIND_PRELOAD_PROTOCOL_H
 
-/* The shim runs: rankbind __resume HOW FILE ARGV0 ARGV1 ... */
+#include <stddef.h>
+
+/* The shim runs `rankbind __resume HOW PRELOAD FILE ARGV0 ARGV1 ...`, where PRELOAD is the
+ * LD_PRELOAD=... entry that it kept from the wrapper, or empty. With no more words it only exits.
+ */
 #define RANKBIND_RESUME_COMMAND "__resume"
 #define RANKBIND_RESUME_LINKED "linked"
 #define RANKBIND_RESUME_PRELOADED "preloaded"
@@ -17,6 +21,11 @@ extern "C" {
 /* Whether this command line starts ranks or shells of its own. Binding it would confine them all.
  */
 int rankbind_is_launcher(char* const* argv);
+
+/* An OpenMP runtime that pins threads cuts the first thread's mask to one place before main. This
+ * adds the CPUs of all its places to a cpu_set_t of `bytes`, and returns how many places there are.
+ */
+int rankbind_add_openmp_places(void* mask, size_t bytes);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,147 @@
+// The calls that make a map.
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <mutex>
+
+#include "bindings/binder/handover.hpp"
+#include "bindings/c/guard.hpp"
+#include "bindings/c/map.hpp"
+#include "pmix/wire.hpp"
+#include "runtime/options/option_table.hpp"
+#include "runtime/options/settings.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+// rankbind_bind writes the environment that both calls read.
+std::mutex environment_mutex;
+
+CpuSet openmp_cpus(const Environment& environment) {
+  CpuSet cpus;
+  std::array<cpu_set_t, 8> mask{};
+  // Asking starts some OpenMP runtimes, so it is done only where one may have pinned this thread.
+  const bool may_pin =
+      lower_case(lookup(environment, "OMP_PROC_BIND").value_or("false")) != "false" ||
+      environment.contains("OMP_PLACES") || environment.contains("GOMP_CPU_AFFINITY");
+  if (may_pin && rankbind_add_openmp_places(mask.data(), sizeof mask) > 0) {
+    for (unsigned cpu = 0; cpu < mask.size() * CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) {
+        cpus.insert(CpuId{cpu});
+      }
+    }
+  }
+  return cpus;
+}
+
+Process this_process() {
+  return observe_process(getpid(), current_environment(), program_invocation_name);
+}
+
+Request request_for(Process process) {
+  Request request{.process = std::move(process)};
+  request.process.openmp_cpus = openmp_cpus(request.process.environment);
+  request.options =
+      resolve_options(command::exec, {}, request.process.environment, request.warnings);
+  return request;
+}
+
+JobMap current_map(Process process) {
+  const std::optional<JobMap> map = handed_over_map(process);
+  if (map && std::ranges::any_of(map->entries, [&](const MapEntry& entry) {
+        return entry.rank == map->self && entry.bound;
+      })) {
+    return *map;
+  }
+  return describe_process(request_for(std::move(process)));
+}
+
+// An OpenMP runtime that is already loaded has read its variables.
+void tell_openmp(const EnvironmentChanges& changes) {
+  const auto threads = changes.find("OMP_NUM_THREADS");
+  void* const symbol = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
+  if (threads != changes.end() && threads->second && symbol != nullptr) {
+    reinterpret_cast<void (*)(int)>(symbol)(parse_integer<int>(*threads->second).value_or(1));
+  }
+}
+
+JobMap bind_in_place(Process process) {
+  Request request = request_for(std::move(process));
+  if (!request.process.openmp_cpus.empty()) {
+    request.warnings.push_back(
+        {"OpenMP chose its places before rankbind_bind, and will pin its threads to those",
+         "unset OMP_PROC_BIND and OMP_PLACES, or bind before main with rankbind::autobind"});
+  }
+  const Binding binding = bind_alone(request);
+  for (const auto& [name, value] : hand_over(binding, request.process.launch)) {
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  }
+  tell_openmp(binding.env);
+  return binding.map;
+}
+
+template <typename Make>
+rankbind_status make_map(rankbind_map** result, Make make) {
+  return guard([&] {
+    required(result, "map") = nullptr;
+    *result = new rankbind_map(make());
+  });
+}
+
+}  // namespace
+}  // namespace rankbind
+
+using namespace rankbind;
+
+const char* rankbind_version() {
+  return RANKBIND_VERSION;
+}
+
+rankbind_status rankbind_open(rankbind_map** map) {
+  return make_map(map, [] {
+    const std::scoped_lock lock(environment_mutex);
+    return current_map(this_process());
+  });
+}
+
+rankbind_status rankbind_bind(rankbind_map** map) {
+  return make_map(map, [] {
+    const std::scoped_lock lock(environment_mutex);
+    Process process = this_process();
+    return was_handed_over(process) ? current_map(std::move(process))
+                                    : bind_in_place(std::move(process));
+  });
+}
+
+rankbind_status rankbind_assemble(const char* const* texts, int size, int self,
+                                  rankbind_map** map) {
+  return make_map(map, [&] {
+    required(texts, "texts");
+    if (self < 0 || self >= size) {
+      throw ApiError(RANKBIND_ERROR_ARGUMENT,
+                     fmt::format("`self` is {}, and must be one of {} ranks", self, size));
+    }
+    JobMap job{static_cast<Rank>(self), number(size), {}};
+    for (int rank = 0; rank < size; ++rank) {
+      std::optional<MapEntry> entry = decode<MapEntry>(&required(texts[rank], "texts[i]"));
+      if (!entry) {
+        throw ApiError(
+            RANKBIND_ERROR_ARGUMENT,
+            fmt::format("texts[{}] did not come from rankbind_pack of this release", rank));
+      }
+      entry->rank = static_cast<Rank>(rank);
+      job.entries.push_back(std::move(*entry));
+    }
+    return job;
+  });
+}
+
+void rankbind_close(rankbind_map* map) {
+  delete map;
+}

@@ -1,0 +1,42 @@
+// Collective steps that fail on every rank or on none, so that no rank is left waiting.
+#pragma once
+
+#include <rankbind_mpi.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace rankbind {
+
+using MapHandle = std::unique_ptr<rankbind_map, decltype(&rankbind_close)>;
+
+// Each throws ApiError.
+void check_mpi(int code, const char* call);
+void check_status(rankbind_status status);
+
+class Communicator {
+ public:
+  // Refuses one that no collective could use.
+  explicit Communicator(MPI_Comm comm);
+
+  [[nodiscard]] MPI_Comm get() const { return comm_; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+
+  // Runs `step` here. If it fails on any rank, all throw the lowest such rank's error.
+  void together(const std::function<void()>& step) const;
+
+  // Every rank's text, by rank.
+  [[nodiscard]] std::vector<std::string> gather_texts(const std::string& own) const;
+
+  [[nodiscard]] MapHandle gather_map() const;
+
+ private:
+  MPI_Comm comm_;
+  int rank_ = 0;
+  int size_ = 0;
+};
+
+}  // namespace rankbind
