@@ -1,3 +1,10 @@
 rankbind_add_module(network
-  SOURCES host_list.cpp
+  SOURCES allocation.cpp host_list.cpp network.cpp settings_line.cpp topology_conf.cpp wiring.cpp
   PUBLIC rankbind_support)
+
+# Apart from the rest, so that only what reads network files needs yaml-cpp.
+pkg_check_modules(yaml-cpp REQUIRED IMPORTED_TARGET yaml-cpp>=0.7)
+rankbind_add_module(network_file
+  SOURCES network_file.cpp
+  PUBLIC rankbind_network
+  PRIVATE PkgConfig::yaml-cpp)

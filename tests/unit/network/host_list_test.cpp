@@ -1,5 +1,6 @@
 #include "runtime/network/host_list.hpp"
 
+#include "runtime/network/allocation.hpp"
 #include "tests/unit/helpers.hpp"
 
 namespace rankbind {
@@ -48,6 +49,48 @@ TEST(HostList, CompressesWithoutChangingTheOrder) {
     EXPECT_EQ(compress_host_list(expand_host_list(list)), list);
   }
   EXPECT_EQ(compress_host_list({}), "");
+}
+
+using Offer = std::vector<OfferedHost>;
+
+TEST(Hostfile, CountsSlotsAsOpenMpiDoes) {
+  const ScratchDirectory scratch;
+  const auto file =
+      scratch.write("hosts",
+                    "\xef\xbb\xbf# ours\r\nb Slots = 2 max-slots=8\r\n\r\na // free\r\n"
+                    "c\r\nc\r\nb\r\nd slots=0\r\n\te max_slots=5 # last");
+  EXPECT_EQ(read_hostfile(file), (Offer{{"b", 3}, {"a"}, {"c", 2}, {"e", 5}}));
+}
+
+TEST(Hostfile, RefusalsNameTheLine) {
+  for (const auto& [text, message] : {
+           std::pair{"a\nb\na slots=2", "f, line 3: host 'a' is repeated"},
+           {"a slots=-1", "line 1: slots is '-1'"},
+           {"a slots=99999999999", "whole number up to"},
+           {"a slot=1", "'slot' is unknown"},
+           {"a b", "'b' is unknown"},
+           {"a:4", "'a:4' is no host name"},
+           {"slots=4", "is no host name"},
+           {"a slots=4 max_slots=2", "above max_slots"},
+           {"# none", "offers no host"},
+       }) {
+    EXPECT_TRUE(mentions(refusal([input = text] { parse_hostfile(input, "f"); }), message));
+  }
+}
+
+TEST(Allocation, TakesSlotsFromTasksOrElseCpus) {
+  EXPECT_EQ(allocated_hosts({}), Offer{});
+  Environment job{{"SLURM_JOB_NODELIST", "n[1-3]"}};
+  EXPECT_EQ(allocated_hosts(job), (Offer{{"n1"}, {"n2"}, {"n3"}}));
+  job["SLURM_JOB_CPUS_PER_NODE"] = "72,36(x2)";
+  job["SLURM_CPUS_PER_TASK"] = "18";
+  EXPECT_EQ(allocated_hosts(job), (Offer{{"n1", 4}, {"n2", 2}, {"n3", 2}}));
+  job["SLURM_TASKS_PER_NODE"] = "2(x2),1";
+  EXPECT_EQ(allocated_hosts(job), (Offer{{"n1", 2}, {"n2", 2}, {"n3", 1}}));
+  for (const char* tasks : {"2(x2)", "2(x99999999999)", "2(x)", "two"}) {
+    job["SLURM_TASKS_PER_NODE"] = tasks;
+    EXPECT_TRUE(mentions(refusal([&] { allocated_hosts(job); }), "SLURM_TASKS_PER_NODE="));
+  }
 }
 
 }  // namespace

@@ -1,0 +1,75 @@
+#include "runtime/network/topology_conf.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/network/settings_line.hpp"
+#include "runtime/network/wiring.hpp"
+#include "runtime/support/error.hpp"
+#include "runtime/support/lines.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+// The keys that a line may have, by the key that it starts with. `scontrol show topology` adds
+// Level, BlockIndex and BlockSize.
+std::vector<std::string> keys_after(const std::string& first) {
+  if (first == "switchname") {
+    return {"Nodes", "Switches", "LinkSpeed", "Level"};
+  }
+  if (first == "blockname") {
+    return {"Nodes", "BlockIndex", "BlockSize"};
+  }
+  return {};
+}
+
+void add_line(std::string_view line, const std::string& where, Wiring& wiring) {
+  const std::vector<Setting> settings = settings_of(line);
+  if (settings.empty()) {
+    return;
+  }
+  const std::string kind = lower_case(settings.front().key);
+  const std::vector<std::string> keys = keys_after(kind);
+  if (keys.empty() && (kind != "blocksizes" || settings.size() > 1)) {
+    throw InputError("{}: cannot read {}; write SwitchName=, BlockName= or BlockSizes= lines",
+                     where, in_quotes(trim(line)));
+  }
+  std::map<std::string, std::string_view> values;
+  for (std::size_t i = 1; i < settings.size(); ++i) {
+    const std::string key = lower_case(settings[i].key);
+    if (std::ranges::find(keys, key, lower_case) == keys.end() ||
+        !values.emplace(key, settings[i].value).second) {
+      throw InputError("{}: the key {} is unknown or repeated; use {} and {}, once each", where,
+                       in_quotes(settings[i].key), settings.front().key, join(keys, ", "));
+    }
+  }
+  if (kind == "switchname") {
+    wiring.add_switch(settings.front().value, values["nodes"], values["switches"], where);
+  } else if (kind == "blockname") {
+    wiring.add_block(settings.front().value, values["nodes"], where);
+  } else {
+    wiring.set_block_sizes(settings.front().value, where);
+  }
+}
+
+}  // namespace
+
+Network parse_topology_conf(std::string_view text, std::string_view source) {
+  Wiring wiring;
+  for (Lines lines(text, source); lines.next();) {
+    const std::string where = lines.where();
+    std::string line(lines.before("#"));
+    while (line.ends_with('\\')) {
+      line.pop_back();
+      if (lines.next()) {
+        line += lines.text().substr(0, lines.text().find_first_not_of(" \t"));
+        line += lines.before("#");
+      }
+    }
+    add_line(line, where, wiring);
+  }
+  return wiring.network(source);
+}
+
+}  // namespace rankbind
