@@ -12,5 +12,6 @@ function(rankbind_add_unit_test name)
 endfunction()
 
 add_subdirectory(network)
+add_subdirectory(order)
 add_subdirectory(support)
 add_subdirectory(machine)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/planner/order/grid.hpp"
+#include "runtime/planner/order/slots.hpp"
+
+namespace rankbind {
+
+// The order that keeps the most grid neighbours together, the slowest level first. It is never
+// worse than the launcher's, and the same input gives the same order. Throws InputError unless the
+// grid has one rank a slot.
+Order order_grid(const Grid& grid, const Slots& slots, InsideHosts inside = InsideHosts::ascending);
+
+}  // namespace rankbind

@@ -1,0 +1,46 @@
+#include "runtime/planner/order/slots.hpp"
+
+namespace rankbind {
+
+Slots slots_on(const Network& network, const std::vector<std::size_t>& ranks_on) {
+  Slots slots;
+  for (const Level& level : network.levels) {
+    slots.down_to_hosts.push_back({.name = level.name});
+  }
+  slots.down_to_hosts.push_back({.name = "host"});
+  for (std::uint32_t host = 0; host < ranks_on.size(); ++host) {
+    for (std::size_t depth = 0; depth <= network.levels.size(); ++depth) {
+      Groups& groups = slots.down_to_hosts[depth].group_of;
+      groups.insert(groups.end(), ranks_on[host],
+                    depth < network.levels.size() ? network.levels[depth].group_of.at(host) : host);
+    }
+  }
+  return slots;
+}
+
+Order launcher_order(std::size_t rank_count) {
+  Order order(rank_count);
+  for (std::size_t slot = 0; slot < rank_count; ++slot) {
+    order[slot] = static_cast<Rank>(slot);
+  }
+  return order;
+}
+
+std::vector<Crossing> count_crossings(const Traffic& traffic, const Slots& slots,
+                                      const Order& order) {
+  std::vector<Crossing> crossings;
+  Groups of_slot(slots.size());
+  Groups of_rank(traffic.rank_count());
+  for (const auto* levels : {&slots.down_to_hosts, &slots.inside_hosts}) {
+    for (const Level& level : *levels) {
+      of_slot = subdivide(of_slot, level.group_of);
+      for (std::size_t slot = 0; slot < of_slot.size(); ++slot) {
+        of_rank.at(number(order.at(slot))) = of_slot[slot];
+      }
+      crossings.push_back({level.name, traffic.crossing(of_rank)});
+    }
+  }
+  return crossings;
+}
+
+}  // namespace rankbind

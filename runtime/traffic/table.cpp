@@ -1,0 +1,320 @@
+#include "runtime/traffic/table.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/support/error.hpp"
+#include "runtime/support/text.hpp"
+#include "runtime/traffic/cells.hpp"
+
+namespace rankbind {
+namespace {
+
+std::size_t filled_cells(const Row& row) {
+  return row.cells.size() - std::ranges::count(row.cells, "");
+}
+
+// Passes over empty rows and comments. A header may be written as a comment, as NumPy does.
+std::optional<Row> next_row(Lines& lines, bool with_comments = false) {
+  while (lines.next()) {
+    std::string_view line = lines.text();
+    const bool comment = trim(line).starts_with('#');
+    if (comment) {
+      line.remove_prefix(line.find('#') + 1);
+    }
+    Row row = split_row(line.substr(0, line.find(" #")));
+    if (filled_cells(row) > 0 &&
+        (!comment || (with_comments && std::ranges::none_of(row.cells, looks_numeric)))) {
+      return row;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_title_or_header(const Row& row) {
+  const std::size_t numbers = std::ranges::count_if(row.cells, looks_numeric);
+  const std::size_t words = filled_cells(row) - numbers;
+  // A title may hold a number, and falls into words where it has no other separator.
+  return numbers == 0 || (row.separator == ' ' && !looks_numeric(row[0]) && words >= numbers);
+}
+
+// What a first reading finds out.
+struct Table {
+  Lines body;  // just before the first row of numbers
+  Row header;
+  std::size_t rows = 0;
+  std::size_t width = 0;
+  std::vector<std::size_t> used_columns;
+};
+
+Table survey(std::string_view text, std::string_view source) {
+  Table table{.body = Lines(text, source)};
+  Lines lines = table.body;
+  std::vector<bool> used;
+  while (const std::optional<Row> row = next_row(lines, table.rows == 0)) {
+    if (table.rows == 0 && is_title_or_header(*row)) {
+      table.header = filled_cells(*row) > 1 ? *row : table.header;
+      table.body = lines;
+      continue;
+    }
+    ++table.rows;
+    used.resize(std::max(used.size(), row->cells.size()));
+    for (std::size_t column = 0; column < row->cells.size(); ++column) {
+      used[column] = used[column] || !(*row)[column].empty();
+    }
+  }
+  table.width = used.size();
+  for (std::size_t column = 0; column < used.size(); ++column) {
+    if (used[column]) {
+      table.used_columns.push_back(column);
+    }
+  }
+  return table;
+}
+
+// Gathers transfers, and keeps their amounts within what can be counted.
+class TransferList {
+ public:
+  void add(Rank from, Rank to, long double amount, const Lines& lines) {
+    largest_ = std::max(largest_, amount);
+    if (amount != std::floor(amount) && first_fraction_.empty()) {
+      first_fraction_ = fmt::format("{}: {}", lines.where(), static_cast<double>(amount));
+    }
+    if (amount > 0) {
+      transfers_.push_back({from, to, add_to_total(total_, amount, lines)});
+    }
+  }
+
+  [[nodiscard]] Traffic traffic(std::size_t rank_count) const {
+    constexpr long double least_that_survives_rounding = 1000;
+    if (!first_fraction_.empty() && largest_ < least_that_survives_rounding) {
+      throw InputError("{} would lose too much by rounding; write bytes, or multiply all amounts",
+                       first_fraction_);
+    }
+    return {rank_count, transfers_};
+  }
+
+ private:
+  std::vector<Transfer> transfers_;
+  Amount total_ = 0;
+  long double largest_ = 0;
+  std::string first_fraction_;
+};
+
+struct EdgeColumns {
+  std::size_t from = 0;
+  std::size_t to = 0;
+  std::optional<std::size_t> amount;  // without it, each edge counts 1
+};
+
+// The first column whose name holds one of the words, which are tried in order.
+std::optional<std::size_t> column_named(const Row& header, std::string_view words) {
+  for (const std::string_view word : split(words, " ")) {
+    for (std::size_t column = 0; column < header.cells.size(); ++column) {
+      const std::string name = lower_case(header[column]);
+      const std::vector<std::string_view> parts = split(name, " _-()[]");
+      if (std::ranges::find(parts, word) != parts.end()) {
+        return column;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<EdgeColumns> named_edge_columns(const Table& table, std::string_view source) {
+  const auto from = column_named(table.header, "from source src sender");
+  const auto to = column_named(table.header, "to destination dest dst target receiver");
+  // A title such as "Bytes from rank to rank" has more words than the table has columns.
+  const bool title = table.header.separator == ' ' && table.header.cells.size() != table.width;
+  if (!from || !to || from == to || title) {
+    return std::nullopt;
+  }
+  EdgeColumns columns{*from, *to, column_named(table.header, "bytes amount weight volume size")};
+  std::vector<std::size_t> others = table.used_columns;
+  std::erase_if(others, [&](std::size_t column) { return column == from || column == to; });
+  if (std::ranges::find(others, columns.amount) == others.end()) {
+    if (others.size() > 1) {
+      throw InputError("{} has {} that could be the amount; name one of them 'bytes'", source,
+                       count_of(others.size(), "column"));
+    }
+    columns.amount = others.empty() ? std::nullopt : std::optional(others.front());
+  }
+  return columns;
+}
+
+Traffic read_edges(const Table& table, const EdgeColumns& columns, std::size_t rank_count) {
+  TransferList transfers;
+  Lines lines = table.body;
+  while (const std::optional<Row> row = next_row(lines)) {
+    if (row->cells == table.header.cells) {
+      continue;  // files that were joined repeat their header
+    }
+    const Rank from = rank_in((*row)[columns.from], rank_count, lines);
+    const Rank to = rank_in((*row)[columns.to], rank_count, lines);
+    const std::string_view amount = columns.amount ? (*row)[*columns.amount] : "1";
+    if (amount.empty() ||
+        (row->cells.size() > table.header.cells.size() && table.header.separator != ' ' &&
+         !(*row)[table.header.cells.size()].empty())) {
+      throw InputError("{}: {} has too few or too many cells; give each edge one amount",
+                       lines.where(), in_quotes(lines.text()));
+    }
+    transfers.add(from, to, amount_in(amount, row->separator, lines), lines);
+  }
+  return transfers.traffic(rank_count);
+}
+
+// The ranks that labels such as "3" or "rank 3" name, counting from 0 or from 1. Nothing unless
+// they name each rank once.
+std::optional<std::vector<Rank>> ranks_labelled(const std::vector<std::string_view>& labels) {
+  std::vector<unsigned> numbers;
+  for (const std::string_view label : labels) {
+    const std::string_view digits = label.substr(label.find_last_not_of("0123456789") + 1);
+    const auto value = parse_integer<unsigned>(digits);
+    if (!value) {
+      return std::nullopt;
+    }
+    numbers.push_back(*value);
+  }
+  const unsigned first = std::min(std::ranges::min(numbers), 1U);
+  std::vector<bool> seen(labels.size());
+  std::vector<Rank> ranks;
+  for (const unsigned value : numbers) {
+    if (value - first >= seen.size() || seen[value - first]) {
+      return std::nullopt;
+    }
+    seen[value - first] = true;
+    ranks.push_back(static_cast<Rank>(value - first));
+  }
+  return ranks;
+}
+
+struct Matrix {
+  Lines body;
+  std::size_t first_column = 0;
+  std::vector<Rank> row_ranks;  // empty where ranks go by position
+  std::vector<Rank> column_ranks;
+};
+
+// The labels in a column, and the ranks they name. Labels with no numbers go by position.
+std::optional<std::vector<Rank>> row_ranks_in(Lines lines, std::size_t column) {
+  std::vector<std::string_view> labels;
+  while (const std::optional<Row> row = next_row(lines)) {
+    labels.push_back((*row)[column]);
+  }
+  std::optional<std::vector<Rank>> ranks = ranks_labelled(labels);
+  if (!ranks && std::ranges::none_of(labels, looks_numeric)) {
+    ranks.emplace();
+  }
+  return ranks;
+}
+
+// How the table would be a matrix of this size, with or without labels.
+std::optional<Matrix> as_matrix(const Table& table, std::size_t size) {
+  // Spreadsheets may save empty margins, but an unlabelled matrix may have empty columns too.
+  const std::size_t start = table.width == size ? 0 : table.used_columns.front();
+  const std::size_t end = table.width == size ? size : table.used_columns.back() + 1;
+  if (size == 0 || end - start - size > 1 || table.rows - size > 1) {
+    return std::nullopt;
+  }
+  Matrix matrix{table.body, end - size};
+  const Row header = table.rows > size ? next_row(matrix.body).value() : table.header;
+  // R and others write no cell above the row labels.
+  const std::size_t first_label = header.cells.size() == size ? 0 : matrix.first_column;
+  std::vector<std::string_view> labels(size);
+  for (std::size_t i = 0; i < size; ++i) {
+    labels[i] = header[first_label + i];
+  }
+  matrix.column_ranks = ranks_labelled(labels).value_or(std::vector<Rank>{});
+  if (table.rows > size && matrix.column_ranks.empty()) {
+    return std::nullopt;
+  }
+  if (matrix.first_column > start) {
+    const auto ranks = row_ranks_in(matrix.body, start);
+    if (!ranks || (header.cells.empty() && end - start <= 3)) {
+      return std::nullopt;
+    }
+    matrix.row_ranks = *ranks;
+  }
+  return matrix;
+}
+
+Traffic read_matrix(const Matrix& matrix, std::size_t size) {
+  const auto rank_at = [](const std::vector<Rank>& ranks, std::size_t i) {
+    return ranks.empty() ? static_cast<Rank>(i) : ranks[i];
+  };
+  TransferList transfers;
+  Lines lines = matrix.body;
+  for (std::size_t i = 0; const std::optional<Row> row = next_row(lines); ++i) {
+    if (row->cells.size() < matrix.first_column + size) {
+      throw InputError("{}: the row has {} where others have {}; fill the gaps with 0",
+                       lines.where(), count_of(row->cells.size(), "cell"),
+                       matrix.first_column + size);
+    }
+    for (std::size_t j = 0; j < size; ++j) {
+      transfers.add(rank_at(matrix.row_ranks, i), rank_at(matrix.column_ranks, j),
+                    amount_in((*row)[matrix.first_column + j], row->separator, lines), lines);
+    }
+  }
+  return transfers.traffic(size);
+}
+
+std::optional<EdgeColumns> edge_columns_by_position(const Table& table) {
+  const std::vector<std::size_t>& used = table.used_columns;
+  if (used.size() != 2 && used.size() != 3) {
+    return std::nullopt;
+  }
+  return EdgeColumns{used[0], used[1], used.size() == 3 ? std::optional(used[2]) : std::nullopt};
+}
+
+bool reads_as_edges(const Table& table, const EdgeColumns& columns, std::size_t rank_count) {
+  try {
+    read_edges(table, columns, rank_count);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+// As in a matrix that was recorded for a smaller job.
+bool is_square_with_zero_diagonal(const Table& table) {
+  Lines lines = table.body;
+  return table.rows == table.used_columns.size() &&
+         std::ranges::all_of(table.used_columns, [&](std::size_t column) {
+           return next_row(lines).value()[column] == "0";
+         });
+}
+
+}  // namespace
+
+Traffic parse_traffic_table(std::string_view text, std::string_view source,
+                            std::size_t rank_count) {
+  const Table table = survey(text, source);
+  if (table.rows == 0) {
+    throw InputError("{} holds no numbers; write a matrix, or rows of from,to,bytes", source);
+  }
+  if (const std::optional<EdgeColumns> named = named_edge_columns(table, source)) {
+    return read_edges(table, *named, rank_count);
+  }
+  const std::optional<Matrix> matrix = as_matrix(table, rank_count);
+  const std::optional<EdgeColumns> edges = edge_columns_by_position(table);
+  if (edges && (matrix || is_square_with_zero_diagonal(table)) &&
+      reads_as_edges(table, *edges, rank_count)) {
+    throw InputError(
+        "{} could be a matrix or an edge list; put the header from,to{} above an edge list, or "
+        "label the {} rows and columns of a matrix with their ranks",
+        source, edges->amount ? ",bytes" : "", rank_count);
+  }
+  if (matrix) {
+    return read_matrix(*matrix, rank_count);
+  }
+  if (edges) {
+    return read_edges(table, *edges, rank_count);
+  }
+  throw InputError(
+      "{} has {} and {}; a matrix needs one of each for the job's {}, labelled by rank if at all, "
+      "and an edge list needs the columns from,to,bytes",
+      source, count_of(table.rows, "row"), count_of(table.used_columns.size(), "column"),
+      count_of(rank_count, "rank"));
+}
+
+}  // namespace rankbind
