@@ -1,0 +1,3 @@
+find_package(benchmark REQUIRED)
+
+include(order.cmake)

@@ -1,0 +1,2 @@
+add_executable(order_benchmark order_benchmark.cpp)
+target_link_libraries(order_benchmark PRIVATE rankbind_traffic_order benchmark::benchmark_main)
