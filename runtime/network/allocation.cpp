@@ -142,6 +142,7 @@ std::vector<OfferedHost> allocated_hosts(const Environment& environment) {
     counted_a_slot = std::max<std::size_t>(parse_slots(cpus).value_or(1), 1);
   }
   std::vector<OfferedHost> hosts;
+  hosts.reserve(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) {
     hosts.push_back({std::move(names[i]),
                      counts ? std::optional((*counts)[i] / counted_a_slot) : std::nullopt});

@@ -70,12 +70,12 @@ std::vector<std::string_view> groups_above(const TopologyAddress& host) {
   }
   std::vector<std::string_view> names(kinds.size() - 1);
   std::string_view rest = host.address;
-  for (auto name = names.rbegin(); name != names.rend(); ++name) {
+  for (std::size_t height = names.size(); height-- > 0;) {
     const std::size_t dot = rest.find('.');
     if (dot == std::string_view::npos) {
       return {};
     }
-    *name = rest.substr(0, dot);
+    names[height] = rest.substr(0, dot);
     rest.remove_prefix(dot + 1);
   }
   return names;

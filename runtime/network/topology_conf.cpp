@@ -40,7 +40,7 @@ void add_line(std::string_view line, const std::string& where, Wiring& wiring) {
     const std::string key = lower_case(settings[i].key);
     if (std::ranges::find(keys, key, lower_case) == keys.end() ||
         !values.emplace(key, settings[i].value).second) {
-      throw InputError("{}: the key {} is unknown or repeated; use {} and {}, once each", where,
+      throw InputError("{}: the key {} is unknown or repeated; after {} use {}, once each", where,
                        in_quotes(settings[i].key), settings.front().key, join(keys, ", "));
     }
   }
@@ -63,6 +63,7 @@ Network parse_topology_conf(std::string_view text, std::string_view source) {
     while (line.ends_with('\\')) {
       line.pop_back();
       if (lines.next()) {
+        // The indentation may be all that separates two words.
         line += lines.text().substr(0, lines.text().find_first_not_of(" \t"));
         line += lines.before("#");
       }

@@ -42,8 +42,9 @@ void Wiring::add_group(bool is_block, std::string_view name, std::string_view ho
     throw InputError("{}: switches and blocks are mixed; keep one kind, as Slurm requires", where);
   }
   blocks_ = is_block;
-  if (name.empty()) {
-    throw InputError("{}: the name is empty; name every switch and block", where);
+  if (name.empty() || name.find('=') != std::string_view::npos) {
+    throw InputError("{}: {} is no name; name every switch and block, with a plain space after it",
+                     where, in_quotes(name));
   }
   if (!group_numbers_.emplace(name, groups_.size()).second) {
     throw InputError("{}: {} is defined twice; join its entries, or rename one", where,

@@ -14,11 +14,17 @@ std::size_t filled_cells(const Row& row) {
   return row.cells.size() - std::ranges::count(row.cells, "");
 }
 
+// A spreadsheet's "#N/A" or "#REF!" is a bad cell, and no comment.
+bool is_comment(std::string_view line) {
+  const std::string_view word = line.substr(0, line.find_first_of(" \t,;|"));
+  return word.starts_with('#') && word != "#N/A" && !word.ends_with('!') && !word.ends_with('?');
+}
+
 // Passes over empty rows and comments. A header may be written as a comment, as NumPy does.
 std::optional<Row> next_row(Lines& lines, bool with_comments = false) {
   while (lines.next()) {
     std::string_view line = lines.text();
-    const bool comment = trim(line).starts_with('#');
+    const bool comment = is_comment(trim(line));
     if (comment) {
       line.remove_prefix(line.find('#') + 1);
     }
@@ -38,6 +44,24 @@ bool is_title_or_header(const Row& row) {
   return numbers == 0 || (row.separator == ' ' && !looks_numeric(row[0]) && words >= numbers);
 }
 
+// The first column whose name holds one of the words, which are tried in order.
+std::optional<std::size_t> column_named(const Row& header, std::string_view words) {
+  for (const std::string_view word : split(words, " ")) {
+    for (std::size_t column = 0; column < header.cells.size(); ++column) {
+      const std::string name = lower_case(header[column]);
+      const std::vector<std::string_view> parts = split(name, " _-()[]");
+      if (std::ranges::find(parts, word) != parts.end()) {
+        return column;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> sender_column(const Row& header) {
+  return column_named(header, "from source src sender");
+}
+
 // What a first reading finds out.
 struct Table {
   Lines body;  // just before the first row of numbers
@@ -53,7 +77,11 @@ Table survey(std::string_view text, std::string_view source) {
   std::vector<bool> used;
   while (const std::optional<Row> row = next_row(lines, table.rows == 0)) {
     if (table.rows == 0 && is_title_or_header(*row)) {
-      table.header = filled_cells(*row) > 1 ? *row : table.header;
+      // A row of units or a comment may follow the header.
+      if (filled_cells(*row) > 1 &&
+          (sender_column(*row) || !sender_column(table.header) || table.header.separator == ' ')) {
+        table.header = *row;
+      }
       table.body = lines;
       continue;
     }
@@ -107,22 +135,8 @@ struct EdgeColumns {
   std::optional<std::size_t> amount;  // without it, each edge counts 1
 };
 
-// The first column whose name holds one of the words, which are tried in order.
-std::optional<std::size_t> column_named(const Row& header, std::string_view words) {
-  for (const std::string_view word : split(words, " ")) {
-    for (std::size_t column = 0; column < header.cells.size(); ++column) {
-      const std::string name = lower_case(header[column]);
-      const std::vector<std::string_view> parts = split(name, " _-()[]");
-      if (std::ranges::find(parts, word) != parts.end()) {
-        return column;
-      }
-    }
-  }
-  return std::nullopt;
-}
-
 std::optional<EdgeColumns> named_edge_columns(const Table& table, std::string_view source) {
-  const auto from = column_named(table.header, "from source src sender");
+  const auto from = sender_column(table.header);
   const auto to = column_named(table.header, "to destination dest dst target receiver");
   // A title such as "Bytes from rank to rank" has more words than the table has columns.
   const bool title = table.header.separator == ' ' && table.header.cells.size() != table.width;
@@ -132,7 +146,7 @@ std::optional<EdgeColumns> named_edge_columns(const Table& table, std::string_vi
   EdgeColumns columns{*from, *to, column_named(table.header, "bytes amount weight volume size")};
   std::vector<std::size_t> others = table.used_columns;
   std::erase_if(others, [&](std::size_t column) { return column == from || column == to; });
-  if (std::ranges::find(others, columns.amount) == others.end()) {
+  if (!columns.amount || columns.amount == from || columns.amount == to) {
     if (others.size() > 1) {
       throw InputError("{} has {} that could be the amount; name one of them 'bytes'", source,
                        count_of(others.size(), "column"));
@@ -152,9 +166,9 @@ Traffic read_edges(const Table& table, const EdgeColumns& columns, std::size_t r
     const Rank from = rank_in((*row)[columns.from], rank_count, lines);
     const Rank to = rank_in((*row)[columns.to], rank_count, lines);
     const std::string_view amount = columns.amount ? (*row)[*columns.amount] : "1";
-    if (amount.empty() ||
-        (row->cells.size() > table.header.cells.size() && table.header.separator != ' ' &&
-         !(*row)[table.header.cells.size()].empty())) {
+    // An unquoted "1,500" spills into a column that the header lacks.
+    const std::size_t named = table.header.cells.size();
+    if (amount.empty() || (columns.amount < named && !(*row)[named].empty() && named > 2)) {
       throw InputError("{}: {} has too few or too many cells; give each edge one amount",
                        lines.where(), in_quotes(lines.text()));
     }
@@ -167,7 +181,8 @@ Traffic read_edges(const Table& table, const EdgeColumns& columns, std::size_t r
 // they name each rank once.
 std::optional<std::vector<Rank>> ranks_labelled(const std::vector<std::string_view>& labels) {
   std::vector<unsigned> numbers;
-  for (const std::string_view label : labels) {
+  for (std::string_view label : labels) {
+    label.remove_suffix(label.ends_with(".0") ? 2 : 0);
     const std::string_view digits = label.substr(label.find_last_not_of("0123456789") + 1);
     const auto value = parse_integer<unsigned>(digits);
     if (!value) {
@@ -230,6 +245,12 @@ std::optional<Matrix> as_matrix(const Table& table, std::size_t size) {
   }
   if (matrix.first_column > start) {
     const auto ranks = row_ranks_in(matrix.body, start);
+    if (!ranks && end - start > 3) {
+      throw InputError(
+          "{}: the labels of the rows that follow do not name each rank once; number "
+          "them from 0",
+          matrix.body.where());
+    }
     if (!ranks || (header.cells.empty() && end - start <= 3)) {
       return std::nullopt;
     }

@@ -75,9 +75,21 @@ void traffic_order(benchmark::State& state) {
   measure(state, [&] { return order_traffic(traffic, slots); });
 }
 
+// From what each host would report at launch, to the choice of half of them.
 void host_choice(benchmark::State& state) {
-  const Network offered = racks_for(state.range(0));
-  measure(state, [&] { return choose_hosts(offered, offered.hosts.size() / 2); });
+  const Network racks = racks_for(state.range(0));
+  std::vector<TopologyAddress> addresses;
+  std::vector<std::string> domains;
+  for (std::size_t host = 0; host < racks.hosts.size(); ++host) {
+    addresses.push_back({"top.leaf" + std::to_string(racks.levels.front().group_of[host]) + ".n",
+                         "switch.switch.node"});
+    domains.push_back("rack" + std::to_string(racks.levels.back().group_of[host]));
+  }
+  measure(state, [&] {
+    const Network offered =
+        with_nvlink_domains(network_from_addresses(racks.hosts, addresses), domains);
+    return choose_hosts(offered, offered.hosts.size() / 2);
+  });
 }
 
 void job_sizes(benchmark::internal::Benchmark* family) {
@@ -85,10 +97,12 @@ void job_sizes(benchmark::internal::Benchmark* family) {
   family->Unit(benchmark::kMillisecond)->Complexity(benchmark::oNLogN);
 }
 
+// NOLINTBEGIN(clang-diagnostic-c2y-extensions): the macros use __COUNTER__.
 BENCHMARK_CAPTURE(grid_order, hosts, host_slots)->Apply(job_sizes);
 BENCHMARK_CAPTURE(grid_order, racks, rack_slots)->Apply(job_sizes);
 BENCHMARK(traffic_order)->Apply(job_sizes);
 BENCHMARK(host_choice)->Apply(job_sizes);
+// NOLINTEND(clang-diagnostic-c2y-extensions)
 
 }  // namespace
 }  // namespace rankbind

@@ -41,7 +41,8 @@ class BlockTally {
  public:
   void add(const Blocks& blocks, std::int64_t times = 1) {
     for (const Block* block : blocks) {
-      if (block->room > 0 && (count_by_room_[block->room] += times) == 0) {
+      count_by_room_[block->room] += times;
+      if (count_by_room_[block->room] == 0) {
         count_by_room_.erase(block->room);
       }
     }
@@ -131,8 +132,9 @@ Network taken_hosts(const Network& offered, const std::vector<Block>& blocks) {
   for (const Block& block : blocks) {
     std::copy_n(block.hosts.begin(), block.taken, std::back_inserter(hosts));
   }
-  for (auto level = offered.levels.rbegin(); level != offered.levels.rend(); ++level) {
-    std::ranges::stable_sort(hosts, {}, [&](std::uint32_t host) { return level->group_of[host]; });
+  for (std::size_t depth = offered.levels.size(); depth-- > 0;) {
+    const Groups& group_of = offered.levels[depth].group_of;
+    std::ranges::stable_sort(hosts, {}, [&](std::uint32_t host) { return group_of[host]; });
   }
   return hosts_at(offered, hosts);
 }

@@ -13,6 +13,7 @@ namespace {
 // makes the cut larger, so the search can cross the wide plateaus that grids have.
 class ChainSearch {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the same input must give the same order.
   ChainSearch(const Traffic& traffic, Groups parts)
       : traffic_(traffic),
         parts_(std::move(parts)),
@@ -181,7 +182,7 @@ class ChainSearch {
   std::vector<Amount> total_;
   std::vector<Amount> pull_;  // scratch: what one vertex exchanges with each part
   std::vector<Moved> chain_;
-  std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): orders must repeat
+  std::minstd_rand random_;
   std::size_t steps_ = 0;
 };
 

@@ -20,6 +20,23 @@ std::vector<std::uint32_t> strip_counts(std::uint32_t extent) {
   return counts;
 }
 
+// Every way to lay strips side by side that leaves each at least one part.
+std::vector<Point> strip_bundles(const Region& region, std::size_t along, std::size_t part_count) {
+  std::vector<Point> choices{{1, 1, 1, 1}};
+  for (std::size_t d = 0; d < dimension_limit; ++d) {
+    const auto counts = strip_counts(d == along ? 1 : region.extent[d]);
+    for (Point choice : std::exchange(choices, {})) {
+      for (const std::uint32_t strips : counts) {
+        choice[d] = strips;
+        if (volume_of(choice) <= part_count) {
+          choices.push_back(choice);
+        }
+      }
+    }
+  }
+  return choices;
+}
+
 // The cut if every wall were flat, as a share of the region's volume.
 double estimate_cut(const Region& region, const StripLayout& layout, std::size_t part_count) {
   double cut = 0;
@@ -47,19 +64,7 @@ std::vector<StripLayout> best_strip_layouts(const Region& region, std::size_t pa
     if (region.extent[along] == 1) {
       continue;
     }
-    std::vector<Point> choices{{1, 1, 1, 1}};
-    for (std::size_t d = 0; d < dimension_limit; ++d) {
-      const auto counts = strip_counts(d == along ? 1 : region.extent[d]);
-      for (Point choice : std::exchange(choices, {})) {
-        for (const std::uint32_t strips : counts) {
-          choice[d] = strips;
-          if (volume_of(choice) <= part_count) {
-            choices.push_back(choice);
-          }
-        }
-      }
-    }
-    for (const Point& counts : choices) {
+    for (const Point& counts : strip_bundles(region, along, part_count)) {
       const StripLayout layout{along, counts};
       // Parts less than one cell long would make the estimate meaningless.
       if (volume_of(counts) * region.extent[along] >= part_count) {

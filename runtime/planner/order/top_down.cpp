@@ -36,6 +36,7 @@ void deal(const std::vector<Vertex>& ranks, std::vector<std::uint32_t> children,
 Order order_top_down(const Traffic& traffic, const Slots& slots, InsideHosts inside,
                      const Splitter& split) {
   std::vector<const Level*> levels;
+  levels.reserve(slots.down_to_hosts.size() + slots.inside_hosts.size());
   for (const Level& level : slots.down_to_hosts) {
     levels.push_back(&level);
   }

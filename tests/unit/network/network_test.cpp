@@ -83,6 +83,7 @@ TEST(TopologyConf, RefusalsNameTheLine) {
            {"BlockName=a Nodes=n1\nBlockName=b Nodes=n1", "'n1' is already in another block"},
            {"BlockName=a Nodes=n1\nSwitchName=b Nodes=n2", "mixed"},
            {"BlockName=a Nodes=n1\nBlockSizes=18,54", "bad block size '54'"},
+           {"BlockName=a\u00a0Nodes=n1", "is no name"},
            {"NodeName=n1", "cannot read 'NodeName=n1'"},
            {"# nothing", "names no host"},
        }) {

@@ -33,8 +33,8 @@ TEST(TrafficFile, ReadsAMatrixHoweverItIsSaved) {
            "# bytes\n0  5.0 0 1.5e+06\n7 0 9 0\n\n0 0 0 0\n0 0 0 0",
            "0,1,2,3\n0,5,0,1500000\n7,0,9,0\n0,0,0,0\n0,0,0,0\n",
            ",0,1,2,3\n0,,5,,\"1,500,000\"\n1,7,,9,\n2,,,,\n3,,,,\n",
-           "\xef\xbb\xbfsep=;\r\nRun 3 of 2024\r\n;;;;\r\nfrom/to;r1;r2;r3;r4;\r\n"
-           "r1;0;5,0;0;1.500.000;\r\nr2;7;0;9;0;\r\nr3;0;0;0;0;\r\nr4;0;0;0;0;\r\n",
+           ("\xef\xbb\xbfsep=;\r\nRun 3 of 2024\r\n;;;;\r\nfrom/to;r1;r2;r3;r4;\r\n"
+            "r1;0;5,0;0;1.500.000;\r\nr2;7;0;9;0;\r\nr3;0;0;0;0;\r\nr4;0;0;0;0;\r\n"),
            "\t3\t2\t1\t0\n1\t0\t9\t0\t7\n0\t1 500 000\t0\t5\t0\n2\t0\t0\t0\t0\n3\t0\t0\t0\t0\n",
        }) {
     EXPECT_EQ(pairs_in(text), expected) << text;
@@ -45,9 +45,11 @@ TEST(TrafficFile, ReadsAnEdgeListHoweverItIsSaved) {
   for (const char* text : {
            "0,1,5\n1,0,7\n0,3,1500000\n1,2,9\n2,2,1\n",
            "# src dst bytes\n0 1 12\n0 3 1500000 # halo\n1 2 4\n1 2 5\n",
+           "# first, a note\n0,1,12\n0,3,1500000\n1,2,9\n",
+           "bytes,from,to\n# a note\n12,0,1\n1500000,0,3\n9,1,2\n",
            "a,b,c\n0,1,12\n0,3,1500000\n1,2,9\n",
-           "Traffic\n\n\"Size (bytes)\";\"Note\";\"To\";\"From Rank\"\n12;\"a;b\";1;0\n"
-           "1,5E+06;;3;0\n9;;2;1\n",
+           ("Traffic\n\n\"Size (bytes)\";\"Note\";\"To\";\"From Rank\"\n12;\"a;b\";1;0\n"
+            "1,5E+06;;3;0\n9;;2;1\n"),
        }) {
     EXPECT_EQ(pairs_in(text), expected) << text;
   }
@@ -68,6 +70,9 @@ TEST(TrafficFile, NamesTheAmbiguityOfSmallTables) {
 TEST(TrafficFile, RefusalsNameTheLine) {
   for (const auto& [text, message] : {
            std::pair{"0,1,5\n\n1,4,5", "line 3: '4' is no rank of a job of 4 ranks"},
+           {"#N/A,1,5", "'#N/A' is no rank"},
+           {"from,to,bytes\n0,1,", "too few"},
+           {",0,1,2,3\n0,0,0,0,0\n1,0,0,0,0\n1,0,0,0,0\n3,0,0,0,0", "name each rank once"},
            {"0,1,-5", "'-5' is no amount"},
            {"0,1,nan", "'nan' is no amount"},
            {"0,1,5 MB", "'5 MB' is no amount"},
@@ -87,9 +92,8 @@ TEST(TrafficFile, RefusalsNameTheLine) {
 
 // Open MPI 4.1.4 wrote these files for four ranks on two hosts. Each rank sent 300,000 bytes to the
 // one opposite, and did a broadcast and one-sided calls.
-const std::filesystem::path recording = RECORDING;
-
 TEST(TrafficFile, ReadsWhatOpenMpiRecords) {
+  const std::filesystem::path recording = RECORDING;
   const std::string pairs = "0-1:1959 0-2:601056 0-3:919 1-2:919 1-3:601044 2-3:947 ";
   for (const auto& path : {recording, recording / "ring", recording / "ring.2.prof"}) {
     EXPECT_EQ(describe(read_traffic(path, 4)), pairs);
@@ -102,6 +106,7 @@ TEST(TrafficFile, ReadsWhatOpenMpiRecords) {
 }
 
 TEST(TrafficFile, RefusesARecordingOfAnotherJob) {
+  const std::filesystem::path recording = RECORDING;
   EXPECT_TRUE(mentions(refusal([] { read_traffic(recording, 8); }), "covers 4 ranks"));
   EXPECT_TRUE(mentions(refusal([] { read_traffic(recording, 2); }), "'2' is no rank"));
   EXPECT_TRUE(mentions(refusal([] { read_traffic(recording / "other", 4); }), "cannot read"));
