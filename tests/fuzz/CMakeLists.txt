@@ -22,3 +22,5 @@ rankbind_add_fuzzer(description SOURCES description_fuzzer.cpp LIBRARIES rankbin
 rankbind_add_fuzzer(lists SOURCES lists_fuzzer.cpp LIBRARIES rankbind_machine)
 rankbind_add_fuzzer(nccl_topology SOURCES nccl_topology_fuzzer.cpp
   LIBRARIES rankbind_description rankbind_nccl_topology)
+
+include(network.cmake)
