@@ -1,5 +1,5 @@
 rankbind_add_module(network
-  SOURCES allocation.cpp host_list.cpp network.cpp settings_line.cpp topology_conf.cpp wiring.cpp
+  SOURCES allocation.cpp host_list.cpp key_values.cpp network.cpp topology_conf.cpp wiring.cpp
   PUBLIC rankbind_support)
 
 # Apart from the rest, so that only what reads network files needs yaml-cpp.

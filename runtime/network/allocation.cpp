@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "runtime/network/host_list.hpp"
-#include "runtime/network/settings_line.hpp"
+#include "runtime/network/key_values.hpp"
 #include "runtime/support/error.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/lines.hpp"
@@ -27,7 +27,7 @@ struct HostLine {
   std::optional<std::size_t> max_slots;
 };
 
-HostLine parse_host_line(const std::vector<Setting>& words, const Lines& lines) {
+HostLine parse_host_line(const std::vector<KeyValue>& words, const Lines& lines) {
   HostLine line{.name = words.front().key};
   if (!is_host_name(line.name) || !words.front().value.empty()) {
     throw InputError("{}: {} is no host name; write one host a line, as in 'n1 slots=4'",
@@ -92,7 +92,7 @@ std::vector<OfferedHost> parse_hostfile(std::string_view text, std::string_view 
   std::unordered_map<std::string_view, std::size_t> numbers;
   for (Lines lines(text, source); lines.next();) {
     const std::string_view content = lines.before("#");
-    const std::vector<Setting> words = settings_of(content.substr(0, content.find("//")));
+    const std::vector<KeyValue> words = key_values_in(content.substr(0, content.find("//")));
     if (words.empty()) {
       continue;
     }

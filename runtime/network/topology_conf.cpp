@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "runtime/network/settings_line.hpp"
+#include "runtime/network/key_values.hpp"
 #include "runtime/network/wiring.hpp"
 #include "runtime/support/error.hpp"
 #include "runtime/support/lines.hpp"
@@ -25,31 +25,31 @@ std::vector<std::string> keys_after(const std::string& first) {
 }
 
 void add_line(std::string_view line, const std::string& where, Wiring& wiring) {
-  const std::vector<Setting> settings = settings_of(line);
-  if (settings.empty()) {
+  const std::vector<KeyValue> words = key_values_in(line);
+  if (words.empty()) {
     return;
   }
-  const std::string kind = lower_case(settings.front().key);
+  const std::string kind = lower_case(words.front().key);
   const std::vector<std::string> keys = keys_after(kind);
-  if (keys.empty() && (kind != "blocksizes" || settings.size() > 1)) {
+  if (keys.empty() && (kind != "blocksizes" || words.size() > 1)) {
     throw InputError("{}: cannot read {}; write SwitchName=, BlockName= or BlockSizes= lines",
                      where, in_quotes(trim(line)));
   }
   std::map<std::string, std::string_view> values;
-  for (std::size_t i = 1; i < settings.size(); ++i) {
-    const std::string key = lower_case(settings[i].key);
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const std::string key = lower_case(words[i].key);
     if (std::ranges::find(keys, key, lower_case) == keys.end() ||
-        !values.emplace(key, settings[i].value).second) {
+        !values.emplace(key, words[i].value).second) {
       throw InputError("{}: the key {} is unknown or repeated; after {} use {}, once each", where,
-                       in_quotes(settings[i].key), settings.front().key, join(keys, ", "));
+                       in_quotes(words[i].key), words.front().key, join(keys, ", "));
     }
   }
   if (kind == "switchname") {
-    wiring.add_switch(settings.front().value, values["nodes"], values["switches"], where);
+    wiring.add_switch(words.front().value, values["nodes"], values["switches"], where);
   } else if (kind == "blockname") {
-    wiring.add_block(settings.front().value, values["nodes"], where);
+    wiring.add_block(words.front().value, values["nodes"], where);
   } else {
-    wiring.set_block_sizes(settings.front().value, where);
+    wiring.set_block_sizes(words.front().value, where);
   }
 }
 

@@ -94,8 +94,8 @@ std::optional<long double> parse_number(std::string_view text) {
 
 }  // namespace
 
-Row split_row(std::string_view line) {
-  Row row;
+CsvRow split_row(std::string_view line) {
+  CsvRow row;
   for (const char separator : {'\t', ';', '|', ','}) {
     // A stray tab at the end of a line separates nothing.
     if (find_unquoted(line.substr(0, line.find_last_not_of(" \t") + 1), separator) != npos) {

@@ -11,7 +11,7 @@
 
 namespace rankbind {
 
-struct Row {
+struct CsvRow {
   std::vector<std::string_view> cells;  // trimmed and unquoted; they point into the line
   char separator = ' ';
 
@@ -22,7 +22,7 @@ struct Row {
 };
 
 // The separator is the first of tab, ';', '|' and ',' that the line has, or else spaces.
-Row split_row(std::string_view line);
+CsvRow split_row(std::string_view line);
 
 bool looks_numeric(std::string_view cell);
 

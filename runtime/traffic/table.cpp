@@ -10,7 +10,7 @@
 namespace rankbind {
 namespace {
 
-std::size_t filled_cells(const Row& row) {
+std::size_t filled_cells(const CsvRow& row) {
   return row.cells.size() - std::ranges::count(row.cells, "");
 }
 
@@ -21,14 +21,14 @@ bool is_comment(std::string_view line) {
 }
 
 // Passes over empty rows and comments. A header may be written as a comment, as NumPy does.
-std::optional<Row> next_row(Lines& lines, bool with_comments = false) {
+std::optional<CsvRow> next_row(Lines& lines, bool with_comments = false) {
   while (lines.next()) {
     std::string_view line = lines.text();
     const bool comment = is_comment(trim(line));
     if (comment) {
       line.remove_prefix(line.find('#') + 1);
     }
-    Row row = split_row(line.substr(0, line.find(" #")));
+    CsvRow row = split_row(line.substr(0, line.find(" #")));
     if (filled_cells(row) > 0 &&
         (!comment || (with_comments && std::ranges::none_of(row.cells, looks_numeric)))) {
       return row;
@@ -37,7 +37,7 @@ std::optional<Row> next_row(Lines& lines, bool with_comments = false) {
   return std::nullopt;
 }
 
-bool is_title_or_header(const Row& row) {
+bool is_title_or_header(const CsvRow& row) {
   const std::size_t numbers = std::ranges::count_if(row.cells, looks_numeric);
   const std::size_t words = filled_cells(row) - numbers;
   // A title may hold a number, and falls into words where it has no other separator.
@@ -45,7 +45,7 @@ bool is_title_or_header(const Row& row) {
 }
 
 // The first column whose name holds one of the words, which are tried in order.
-std::optional<std::size_t> column_named(const Row& header, std::string_view words) {
+std::optional<std::size_t> column_named(const CsvRow& header, std::string_view words) {
   for (const std::string_view word : split(words, " ")) {
     for (std::size_t column = 0; column < header.cells.size(); ++column) {
       const std::string name = lower_case(header[column]);
@@ -58,14 +58,14 @@ std::optional<std::size_t> column_named(const Row& header, std::string_view word
   return std::nullopt;
 }
 
-std::optional<std::size_t> sender_column(const Row& header) {
+std::optional<std::size_t> sender_column(const CsvRow& header) {
   return column_named(header, "from source src sender");
 }
 
 // What a first reading finds out.
 struct Table {
   Lines body;  // just before the first row of numbers
-  Row header;
+  CsvRow header;
   std::size_t rows = 0;
   std::size_t width = 0;
   std::vector<std::size_t> used_columns;
@@ -75,7 +75,7 @@ Table survey(std::string_view text, std::string_view source) {
   Table table{.body = Lines(text, source)};
   Lines lines = table.body;
   std::vector<bool> used;
-  while (const std::optional<Row> row = next_row(lines, table.rows == 0)) {
+  while (const std::optional<CsvRow> row = next_row(lines, table.rows == 0)) {
     if (table.rows == 0 && is_title_or_header(*row)) {
       // A row of units or a comment may follow the header.
       if (filled_cells(*row) > 1 &&
@@ -159,7 +159,7 @@ std::optional<EdgeColumns> named_edge_columns(const Table& table, std::string_vi
 Traffic read_edges(const Table& table, const EdgeColumns& columns, std::size_t rank_count) {
   TransferList transfers;
   Lines lines = table.body;
-  while (const std::optional<Row> row = next_row(lines)) {
+  while (const std::optional<CsvRow> row = next_row(lines)) {
     if (row->cells == table.header.cells) {
       continue;  // files that were joined repeat their header
     }
@@ -213,7 +213,7 @@ struct Matrix {
 // The labels in a column, and the ranks they name. Labels with no numbers go by position.
 std::optional<std::vector<Rank>> row_ranks_in(Lines lines, std::size_t column) {
   std::vector<std::string_view> labels;
-  while (const std::optional<Row> row = next_row(lines)) {
+  while (const std::optional<CsvRow> row = next_row(lines)) {
     labels.push_back((*row)[column]);
   }
   std::optional<std::vector<Rank>> ranks = ranks_labelled(labels);
@@ -232,7 +232,7 @@ std::optional<Matrix> as_matrix(const Table& table, std::size_t size) {
     return std::nullopt;
   }
   Matrix matrix{table.body, end - size};
-  const Row header = table.rows > size ? next_row(matrix.body).value() : table.header;
+  const CsvRow header = table.rows > size ? next_row(matrix.body).value() : table.header;
   // R and others write no cell above the row labels.
   const std::size_t first_label = header.cells.size() == size ? 0 : matrix.first_column;
   std::vector<std::string_view> labels(size);
@@ -265,7 +265,7 @@ Traffic read_matrix(const Matrix& matrix, std::size_t size) {
   };
   TransferList transfers;
   Lines lines = matrix.body;
-  for (std::size_t i = 0; const std::optional<Row> row = next_row(lines); ++i) {
+  for (std::size_t i = 0; const std::optional<CsvRow> row = next_row(lines); ++i) {
     if (row->cells.size() < matrix.first_column + size) {
       throw InputError("{}: the row has {} where others have {}; fill the gaps with 0",
                        lines.where(), count_of(row->cells.size(), "cell"),

@@ -97,12 +97,10 @@ void job_sizes(benchmark::internal::Benchmark* family) {
   family->Unit(benchmark::kMillisecond)->Complexity(benchmark::oNLogN);
 }
 
-// NOLINTBEGIN(clang-diagnostic-c2y-extensions): the macros use __COUNTER__.
 BENCHMARK_CAPTURE(grid_order, hosts, host_slots)->Apply(job_sizes);
 BENCHMARK_CAPTURE(grid_order, racks, rack_slots)->Apply(job_sizes);
 BENCHMARK(traffic_order)->Apply(job_sizes);
 BENCHMARK(host_choice)->Apply(job_sizes);
-// NOLINTEND(clang-diagnostic-c2y-extensions)
 
 }  // namespace
 }  // namespace rankbind

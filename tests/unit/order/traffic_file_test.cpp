@@ -107,9 +107,9 @@ TEST(TrafficFile, ReadsWhatOpenMpiRecords) {
 
 TEST(TrafficFile, RefusesARecordingOfAnotherJob) {
   const std::filesystem::path recording = RECORDING;
-  EXPECT_TRUE(mentions(refusal([] { read_traffic(recording, 8); }), "covers 4 ranks"));
-  EXPECT_TRUE(mentions(refusal([] { read_traffic(recording, 2); }), "'2' is no rank"));
-  EXPECT_TRUE(mentions(refusal([] { read_traffic(recording / "other", 4); }), "cannot read"));
+  EXPECT_TRUE(mentions(refusal([&] { read_traffic(recording, 8); }), "covers 4 ranks"));
+  EXPECT_TRUE(mentions(refusal([&] { read_traffic(recording, 2); }), "'2' is no rank"));
+  EXPECT_TRUE(mentions(refusal([&] { read_traffic(recording / "other", 4); }), "cannot read"));
   EXPECT_TRUE(mentions(refusal_of("# POINT TO POINT\nE\t0\t1\t86"), "line 2"));
   const ScratchDirectory scratch;
   scratch.write("a.0.prof", "");

@@ -1,4 +1,4 @@
-#include "runtime/network/settings_line.hpp"
+#include "runtime/network/key_values.hpp"
 
 #include <algorithm>
 
@@ -38,17 +38,17 @@ std::string_view take_value(std::string_view& rest) {
 
 }  // namespace
 
-std::vector<Setting> settings_of(std::string_view line) {
-  std::vector<Setting> settings;
+std::vector<KeyValue> key_values_in(std::string_view line) {
+  std::vector<KeyValue> words;
   for (std::string_view rest = trim(line); !rest.empty();) {
-    Setting setting{.key = take(rest, rest.find_first_of(" \t="))};
+    KeyValue word{.key = take(rest, rest.find_first_of(" \t="))};
     if (rest.starts_with('=')) {
       take(rest, 1);
-      setting.value = take_value(rest);
+      word.value = take_value(rest);
     }
-    settings.push_back(setting);
+    words.push_back(word);
   }
-  return settings;
+  return words;
 }
 
 }  // namespace rankbind
