@@ -1,0 +1,149 @@
+"""Runs commands and reads what they print."""
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+TOOLS = SOURCE / "tests" / "tools"
+
+# Two CPUs that the tests may use, whatever their numbers are here.
+CPU_A, CPU_B = (sorted(os.sched_getaffinity(0)) * 2)[:2]
+
+MPOL_DEFAULT, MPOL_PREFERRED, MPOL_BIND, MPOL_INTERLEAVE, MPOL_PREFERRED_MANY = 0, 1, 2, 3, 5
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    def ok(self):
+        assert self.status == 0, self.err + self.out
+        return self
+
+    def silent(self):
+        assert self.ok().err == ""
+        return self
+
+    def json(self):
+        return json.loads(self.ok().out)
+
+    def ranks(self):
+        """The probes' reports, by rank."""
+        lines = [line for line in self.ok().out.splitlines() if line.startswith("{")]
+        return sorted(map(json.loads, lines), key=lambda report: report["rank"])
+
+    def each(self, key):
+        return [report[key] for report in self.ranks()]
+
+    def variable(self, name):
+        return [env.get(name) for env in self.each("env")]
+
+    def messages(self):
+        """What rankbind said, without the launcher's own remarks."""
+        return [line for line in self.err.splitlines() if line.startswith("rankbind:")]
+
+    def says_once(self, *parts):
+        assert len(self.messages()) == 1, self.err
+        for part in parts:
+            assert str(part) in self.messages()[0]
+        return self
+
+    def refuses(self, *parts):
+        assert (self.status, self.out) == (2, ""), self.err
+        return self.says_once("error", *parts)
+
+
+def clean_environment():
+    """The caller's, less all that would change a plan."""
+    prefixes = ("RANKBIND_", "SLURM_", "OMPI_", "PMIX_", "OMP_", "UCX_", "NCCL_", "HWLOC_", "XDG_CONFIG")
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(prefixes) and not name.endswith("_VISIBLE_DEVICES")
+    }
+    return kept | {
+        "XDG_CONFIG_HOME": "/nonexistent",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        # The stand-in machines' NICs do not exist, and several jobs may share the cores.
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "^openib,ofi,uct",
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+    }
+
+
+def words(arguments):
+    """Flattens nested lists, and makes every word a string."""
+    if isinstance(arguments, (list, tuple)):
+        return [word for argument in arguments for word in words(argument)]
+    return [str(arguments)]
+
+
+def shell(*arguments):
+    return shlex.join(words(arguments))
+
+
+@contextlib.contextmanager
+def started(*arguments, env=None, cwd=None):
+    """A running command. All that it started ends with the block."""
+    with subprocess.Popen(
+        words(arguments),
+        env=clean_environment() | {name: str(value) for name, value in (env or {}).items()},
+        cwd=cwd,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                # Launchers need a moment to pass the signal on to their ranks.
+                os.killpg(process.pid, signal.SIGTERM)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def run(*arguments, env=None, cwd=None, stdin="", timeout=120):
+    with started(*arguments, env=env, cwd=cwd) as process:
+        out, err = process.communicate(stdin, timeout=timeout)
+        return Result(process.returncode, out, err)
+
+
+def run_batch(prefix, commands, directory, **options):
+    """Runs named shell commands in one cluster or guest, since those are slow to start."""
+    lines = [
+        f"({command}) </dev/null >{shell(directory / name)}.out 2>{shell(directory / name)}.err;"
+        f" echo $? >{shell(directory / name)}.status"
+        for name, command in commands.items()
+    ]
+    script = directory / "batch.sh"
+    script.write_text("\n".join(lines) + "\n")
+    run(prefix, "bash", script, **({"timeout": 800} | options)).ok()
+
+    def read(name, kind):
+        return (directory / f"{name}.{kind}").read_text(errors="replace")
+
+    return {
+        name: Result(int(read(name, "status")), read(name, "out"), read(name, "err"))
+        for name in commands
+    }
+
+
+def cpu_list(text):
+    """[0, 1, 2, 8] from "0-2,8"."""
+    ranges = [part.partition("-") for part in text.split(",") if part]
+    return [cpu for low, _, high in ranges for cpu in range(int(low), int(high or low) + 1)]
