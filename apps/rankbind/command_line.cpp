@@ -18,6 +18,8 @@ constexpr auto all_commands = std::to_array<Command>({
      "Bind this rank, then run the program; the word exec may be left out"},
     {"plan", command::plan, "", "Show the plan for this machine or any other; binds nothing"},
     {"machine", command::machine, "", "Show what was discovered"},
+    {"check", command::check, "[PID...]",
+     "Audit running processes: these, or all your ranks on this node"},
 });
 
 std::string flag_names(const OptionSpec& option, std::string_view separator) {

@@ -23,6 +23,7 @@ int exec_command(const Command& command, const Invocation& invocation);
 int resume_command(const Invocation& invocation);
 
 int plan_command(const CommandLine& line, const Environment& environment);
+int check_command(const CommandLine& line, const Environment& environment);
 int machine_command(const CommandLine& line, const Environment& environment);
 
 // To stdout. Throws InputError if it cannot all be written.

@@ -41,6 +41,9 @@ int dispatch(Invocation invocation) {
     print(*line.answer);
     return EXIT_SUCCESS;
   }
+  if (chosen.bit == command::check) {
+    return check_command(line, invocation.environment);
+  }
   return (chosen.bit == command::plan ? plan_command : machine_command)(line,
                                                                         invocation.environment);
 }

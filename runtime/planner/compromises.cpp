@@ -166,9 +166,7 @@ Finding peers_are_denied(const Review& review) {
   if (!denied) {
     return {};
   }
-  return Warning{"a device cgroup hides the ranks' GPUs from one another, which disables CUDA IPC",
-                 "give srun --gres-flags=allow-task-sharing, or --gpus-per-node in place of "
-                 "--gpus-per-task"};
+  return gpus_hidden_by_cgroups();
 }
 
 // Whether a rank would have been given this NIC, were it up.
@@ -213,12 +211,21 @@ Finding nccl_lists_differ(const Review& review) {
                           [&](const RankLimits& limits) { return list_of(limits) == first; })) {
     return {};
   }
-  return Warning{
-      "NCCL_IB_HCA differs between the ranks of a host, which can stop NCCL building rings",
-      "unset it, or give every rank the same list"};
+  return unequal_nccl_lists();
 }
 
 }  // namespace
+
+Warning gpus_hidden_by_cgroups() {
+  return {"a device cgroup hides the ranks' GPUs from one another, which disables CUDA IPC",
+          "give srun --gres-flags=allow-task-sharing, or --gpus-per-node in place of "
+          "--gpus-per-task"};
+}
+
+Warning unequal_nccl_lists() {
+  return {"NCCL_IB_HCA differs between the ranks of a host, which can stop NCCL building rings",
+          "unset it, or give every rank the same list"};
+}
 
 std::string name_local_ranks(const IndexSet& ranks) {
   return fmt::format("local rank{} {}", ranks.size() == 1 ? "" : "s", ranks.to_list());

@@ -8,22 +8,6 @@
 namespace rankbind {
 namespace {
 
-// The memory at `domains`, or failing that the nearest that may be used.
-NumaSet choose_memory(const Machine& machine, const NumaSet& domains, const RankLimits& limits) {
-  NumaSet usable;
-  for (const NumaDomain& domain : machine.domains) {
-    if (domain.has_memory && (!limits.memory || limits.memory->contains(domain.id))) {
-      usable.insert(domain.id);
-    }
-  }
-  if (usable.empty() || usable.intersects(domains)) {
-    return usable & domains;
-  }
-  return NumaSet::of({std::ranges::min(usable.ids(), {}, [&](NumaId node) {
-    return numa_distance(machine, domains.first(), node);
-  })});
-}
-
 AssignedGpu describe_gpu(const Locality& locality, const std::vector<int>& islands,
                          const CpuSet& cpus, const Indices& visible, std::size_t index) {
   const std::vector<Gpu>& gpus = locality.machine().gpus;
@@ -40,6 +24,22 @@ AssignedGpu describe_gpu(const Locality& locality, const std::vector<int>& islan
 
 }  // namespace
 
+NumaSet choose_memory(const Machine& machine, const NumaSet& domains,
+                      const std::optional<NumaSet>& allowed) {
+  NumaSet usable;
+  for (const NumaDomain& domain : machine.domains) {
+    if (domain.has_memory && (!allowed || allowed->contains(domain.id))) {
+      usable.insert(domain.id);
+    }
+  }
+  if (usable.empty() || usable.intersects(domains)) {
+    return usable & domains;
+  }
+  return NumaSet::of({std::ranges::min(usable.ids(), {}, [&](NumaId node) {
+    return numa_distance(machine, domains.first(), node);
+  })});
+}
+
 NumaSet domains_of(const Placement& placement) {
   NumaSet domains;
   for (const CpuGroup& group : placement.cpu_groups) {
@@ -52,7 +52,8 @@ Placement describe(const Locality& locality, const std::vector<int>& islands, co
                    const Indices& visible, const RankLimits& limits) {
   const Machine& machine = locality.machine();
   Placement placement{.cpus = draft.cpus, .cpu_groups = group_cpus(machine, draft.cpus)};
-  placement.memory = {MemoryPolicy::none, choose_memory(machine, domains_of(placement), limits)};
+  placement.memory = {MemoryPolicy::none,
+                      choose_memory(machine, domains_of(placement), limits.memory)};
   for (const std::size_t gpu : draft.gpus) {
     placement.gpus.push_back(describe_gpu(locality, islands, draft.cpus, visible, gpu));
   }

@@ -20,6 +20,10 @@ struct Draft {
 Placement describe(const Locality& locality, const std::vector<int>& islands, const Draft& draft,
                    const Indices& visible, const RankLimits& limits);
 
+// The memory at `domains`, or failing that the nearest that is allowed.
+NumaSet choose_memory(const Machine& machine, const NumaSet& domains,
+                      const std::optional<NumaSet>& allowed);
+
 NumaSet domains_of(const Placement& placement);
 
 }  // namespace rankbind

@@ -29,10 +29,12 @@ constexpr std::array placement_variables{"CUDA_DEVICE_ORDER",
 // Stands for all of NCCL's and RCCL's variables, whose values do not matter here.
 constexpr const char* nccl_is_configured = "NCCL_*";
 
+// By NicKind.
+constexpr std::array nic_variables{"UCX_NET_DEVICES", "HFI_UNIT", "FI_CXI_DEVICE_NAME",
+                                   "UCX_NET_DEVICES", "FI_EFA_IFACE"};
+
 const char* nic_variable(NicKind kind) {
-  constexpr std::array names{"UCX_NET_DEVICES", "HFI_UNIT", "FI_CXI_DEVICE_NAME", "UCX_NET_DEVICES",
-                             "FI_EFA_IFACE"};
-  return names.at(number(kind));
+  return nic_variables.at(number(kind));
 }
 
 bool uses_verbs(NicKind kind) {
@@ -111,6 +113,10 @@ bool is_placement_variable(std::string_view name) {
   return std::ranges::count(placement_variables, name) > 0;
 }
 
+bool is_nic_variable(std::string_view name) {
+  return std::ranges::count(nic_variables, name) > 0;
+}
+
 Environment inherited_variables(const Environment& environment) {
   Environment inherited;
   for (const char* name : placement_variables) {
@@ -136,7 +142,8 @@ std::optional<Indices> nics_set_by_user(const Machine& machine, const Environmen
     }
     const std::vector<std::string> names = entries_for(nic);
     if (std::ranges::any_of(split(list->second, ","), [&](std::string_view entry) {
-          return entry == nic.name || std::ranges::count(names, entry) > 0;
+          return entry.substr(0, entry.find(':')) == nic.name ||
+                 std::ranges::count(names, entry) > 0;
         })) {
       selected.push_back(index);
     }

@@ -12,6 +12,8 @@ namespace rankbind {
 // Whether the planner reads or sets this variable.
 bool is_placement_variable(std::string_view name);
 
+bool is_nic_variable(std::string_view name);
+
 // The few variables of a process that bear on its plan.
 Environment inherited_variables(const Environment& environment);
 

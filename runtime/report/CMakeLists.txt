@@ -1,4 +1,5 @@
 rankbind_add_module(report
-  SOURCES explanation.cpp exports.cpp json.cpp picture.cpp svg.cpp table.cpp text_reports.cpp
-  PUBLIC rankbind_planner
+  SOURCES audit_report.cpp
+          explanation.cpp exports.cpp json.cpp picture.cpp svg.cpp table.cpp text_reports.cpp
+  PUBLIC rankbind_audit
   PRIVATE rankbind_network nlohmann_json::nlohmann_json pugixml::pugixml)

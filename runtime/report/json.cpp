@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "runtime/report/audit_report.hpp"
 #include "runtime/report/text_reports.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/names.hpp"
@@ -211,6 +212,37 @@ std::string machine_json(const Machine& machine) {
   }
   for (const Warning& warning : machine.warnings) {
     json["warnings"].push_back(to_string(warning));
+  }
+  return dump(json, 1) + "\n";
+}
+
+std::string audit_json(const Machine& machine, const Audit& audit) {
+  Json json{{"format", 1},
+            {"processes", Json::array()},
+            {"findings", Json::array()},
+            {"warnings", warning_texts({.warnings = audit.traps})}};
+  for (const AuditedProcess& process : audit.processes) {
+    const ProcessState& state = process.state;
+    Json bytes = Json::object();
+    for (const auto& [node, size] : state.pages.bytes) {
+      bytes[std::to_string(number(node))] = size;
+    }
+    json["processes"].push_back({{"pid", process.pid},
+                                 {"command", process.command},
+                                 {"job", process.job},
+                                 {"rank", process.rank ? Json(number(*process.rank)) : Json()},
+                                 {"cpus", state.cpus.to_list()},
+                                 {"threads", state.threads},
+                                 {"busy_threads", state.busy_threads},
+                                 {"bytes_by_node", bytes},
+                                 {"gpus", process.gpus},
+                                 {"nics", nic_names(machine, process)}});
+  }
+  for (const Finding& finding : audit.findings) {
+    json["findings"].push_back({{"kind", name_of(finding.kind)},
+                                {"pids", finding.pids},
+                                {"cause", finding.text.cause},
+                                {"cure", finding.text.cure}});
   }
   return dump(json, 1) + "\n";
 }

@@ -1,9 +1,10 @@
-// Plans and machines as JSON. docs/formats.md lists the fields.
+// Plans, machines and audits as JSON. docs/formats.md lists the fields.
 #pragma once
 
 #include <string>
 #include <string_view>
 
+#include "runtime/audit/audit.hpp"
 #include "runtime/planner/plan.hpp"
 
 namespace rankbind {
@@ -11,6 +12,8 @@ namespace rankbind {
 std::string plan_json(const Plan& plan);
 
 std::string machine_json(const Machine& machine);
+
+std::string audit_json(const Machine& machine, const Audit& audit);
 
 // What plan_json wrote, but for its warnings. Throws InputError, which starts with `source`.
 Plan parse_plan(std::string_view text, const std::string& source);

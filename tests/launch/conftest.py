@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import CPU_A, CPU_B, SOURCE, TOOLS, run
+pytest.register_assert_rewrite("harness")
+
+from harness import CPU_A, CPU_B, SOURCE, TOOLS, run  # noqa: E402
 
 
 def pytest_addoption(parser):

@@ -29,7 +29,8 @@ class Result:
         return self
 
     def silent(self):
-        assert self.ok().err == ""
+        # Open MPI 5 complains, with or without rankbind, on a host that has no route to itself.
+        assert [line for line in self.ok().err.splitlines() if "btl_tcp" not in line] == []
         return self
 
     def json(self):

@@ -68,7 +68,7 @@ def test_a_mapping_alone_is_not_a_binding(any_open_mpi, rankbind, machine, plain
 
 def test_what_the_user_set_wins(mpirun, rankbind, machine, plain_probe):
     env = {"OMP_NUM_THREADS": 3, "UCX_NET_DEVICES": "eth0", "CUDA_VISIBLE_DEVICES": 1}
-    job = run("numactl", "--membind=0", mpirun, "-np", 1, rankbind, "--machine", machine, plain_probe, env=env)
+    job = run(mpirun, "-np", 1, "--bind-to", "none", "numactl", "--membind=0", rankbind, "--machine", machine, plain_probe, env=env)
     (rank,) = job.silent().ranks()
     assert {name: rank["env"][name] for name in env} == {name: str(value) for name, value in env.items()}
     assert (rank["cpus"], rank["memory_mode"]) == ([CPU_A], MPOL_BIND)

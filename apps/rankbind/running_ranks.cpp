@@ -1,0 +1,192 @@
+#include "apps/rankbind/running_ranks.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+#include <set>
+
+#include "apps/rankbind/program.hpp"
+#include "bindings/binder/handover.hpp"
+#include "bindings/binder/steps.hpp"
+#include "runtime/machine/linux_devices.hpp"
+#include "runtime/planner/given_plans.hpp"
+#include "runtime/planner/variables.hpp"
+#include "runtime/support/files.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+struct Candidate {
+  int pid = 0;
+  Process process;
+
+  [[nodiscard]] bool is_rank() const { return process.launch.launcher != Launcher::none; }
+
+  [[nodiscard]] std::string job() const {
+    const int starter = process.starter ? process.starter->pid : 0;
+    // Hydra and torchrun name no job, so their own process must stand for it.
+    return is_rank() ? fmt::format("{} {}", process.launch.job, starter) : std::to_string(pid);
+  }
+
+  [[nodiscard]] std::string rank() const {
+    return fmt::format("{} {}", job(), number(process.launch.rank));
+  }
+};
+
+std::optional<Candidate> examine(int pid) {
+  std::optional<Environment> environment = process_environment(pid);
+  if (!environment) {
+    return std::nullopt;
+  }
+  Candidate candidate{pid, {.environment = *environment}};
+  static_cast<void>(attempt([&] { candidate.process = observe_process(pid, *environment, ""); }));
+  return candidate;
+}
+
+std::size_t resident_pages(int pid) {
+  const std::string statm = read_kernel_file(fmt::format("/proc/{}/statm", pid)).value_or("");
+  const auto fields = split(statm, " ");
+  return fields.size() > 1 ? parse_integer<std::size_t>(fields[1]).value_or(0) : 0;
+}
+
+std::vector<Candidate> find_own_ranks() {
+  std::map<std::string, Candidate> ranks;
+  std::vector<std::string> not_ranks;
+  for (const std::string& name : list_directory("/proc")) {
+    const auto pid = parse_integer<int>(name);
+    struct stat owner{};
+    if (!pid || stat(("/proc/" + name).c_str(), &owner) != 0 || owner.st_uid != getuid()) {
+      continue;
+    }
+    const std::optional<Candidate> candidate = examine(*pid);
+    if (!candidate || !candidate->is_rank()) {
+      continue;
+    }
+    // A task that runs a launcher, a terminal or this very command is not one of the job's ranks.
+    if (*pid == getpid() || candidate->process.environment.contains("SLURM_PTY_PORT") ||
+        rankbind_is_launcher(as_argv(arguments_of(*pid)).data()) != 0) {
+      not_ranks.push_back(candidate->rank());
+    }
+    const auto [entry, is_new] = ranks.try_emplace(candidate->rank(), *candidate);
+    if (!is_new && resident_pages(*pid) > resident_pages(entry->second.pid)) {
+      entry->second = *candidate;
+    }
+  }
+  std::vector<Candidate> found;
+  for (auto& [rank, candidate] : ranks) {
+    if (std::ranges::count(not_ranks, rank) == 0) {
+      found.push_back(std::move(candidate));
+    }
+  }
+  return found;
+}
+
+std::vector<Candidate> find_named(const std::vector<int>& pids) {
+  std::vector<Candidate> found;
+  for (const int pid : std::set(pids.begin(), pids.end())) {
+    std::optional<Candidate> candidate = examine(pid);
+    if (!candidate) {
+      throw InputError("cannot read process {}: {}; give the pid of a running process of yours",
+                       pid, error_text(errno));
+    }
+    found.push_back(std::move(*candidate));
+  }
+  return found;
+}
+
+// Inside Slurm's device cgroup, indices count only the step's GPUs. SLURM_STEP_GPUS names those.
+std::vector<PciAddress> gpus_denied_to(const Machine& machine, const Environment& environment) {
+  const auto list = [&](const char* name) {
+    return IndexSet::from_list(lookup(environment, name).value_or(""));
+  };
+  const auto step = list("SLURM_STEP_GPUS");
+  const auto visible = list("CUDA_VISIBLE_DEVICES");
+  if (!step || step->empty() || !visible || step->includes(*visible)) {
+    return denied_gpus();
+  }
+  std::vector<PciAddress> denied;
+  for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
+    if (!step->contains(gpu)) {
+      denied.push_back(machine.gpus[gpu].bus_id);
+    }
+  }
+  return denied;
+}
+
+std::optional<Placement> placement_given_to(const Process& process) {
+  for (MapEntry& entry : handed_over_map(process).value_or(JobMap{}).entries) {
+    if (entry.rank == process.launch.rank && entry.bound) {
+      return std::move(entry.placement);
+    }
+  }
+  return std::nullopt;
+}
+
+// Of the GPUs that it sees, those that rankbind meant for it, if it still sees them.
+Indices gpus_of(const Machine& machine, const Environment& environment,
+                const std::optional<Placement>& given) {
+  const RankLimits limits{.cpus = all_cpus(machine),
+                          .denied_gpus = gpus_denied_to(machine, environment),
+                          .variables = inherited_variables(environment)};
+  const auto indices = [](const Placement& placement) {
+    Indices gpus;
+    for (const AssignedGpu& gpu : placement.gpus) {
+      gpus.push_back(gpu.index);
+    }
+    return gpus;
+  };
+  const Indices visible = indices(describe_unbound(machine, limits));
+  return given && IndexSet::of(visible).includes(IndexSet::of(indices(*given))) ? indices(*given)
+                                                                                : visible;
+}
+
+}  // namespace
+
+std::vector<AuditedProcess> observe_running_ranks(const Machine& machine,
+                                                  const std::vector<int>& pids) {
+  std::vector<Candidate> candidates = pids.empty() ? find_own_ranks() : find_named(pids);
+  std::ranges::sort(candidates, {}, [](const Candidate& one) {
+    return std::pair(one.job(), one.process.launch.rank);
+  });
+  std::vector<int> watched;
+  watched.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) {
+    watched.push_back(candidate.pid);
+  }
+  std::vector<std::optional<ProcessState>> states = watch_processes(watched);
+
+  std::vector<std::string> jobs;
+  std::vector<AuditedProcess> processes;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    if (!states[i]) {
+      continue;
+    }
+    const Candidate& candidate = candidates[i];
+    const Process& process = candidate.process;
+    const auto given = placement_given_to(process);
+    const bool as_given = given && given->cpus.includes(states[i]->cpus);
+    const std::string command =
+        read_kernel_file(fmt::format("/proc/{}/comm", candidate.pid)).value_or("");
+    processes.push_back({candidate.pid, std::string(trim(command)),
+                         find_or_add(jobs, candidate.job()),
+                         candidate.is_rank() ? std::optional(process.launch.rank) : std::nullopt,
+                         process.environment, std::move(*states[i]),
+                         gpus_of(machine, process.environment, given), as_given});
+  }
+  for (AuditedProcess& process : processes) {
+    if (has_private_gpu_numbers(processes, process)) {
+      process.gpus.clear();
+    }
+  }
+  if (processes.empty()) {
+    throw InputError(
+        "none of your ranks is running on this node; run this on the job's node, or give pids");
+  }
+  return processes;
+}
+
+}  // namespace rankbind

@@ -1,0 +1,268 @@
+#include <algorithm>
+#include <map>
+
+#include "runtime/audit/audit.hpp"
+#include "runtime/planner/nic_choice.hpp"
+#include "runtime/planner/variables.hpp"
+#include "runtime/support/names.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+// Below these, a few stray pages are normal: the kernel and libraries touch some early.
+constexpr double most_remote_share = 0.25;
+constexpr std::uint64_t least_bytes_to_judge = std::uint64_t{256} * 1024;
+
+using Processes = std::vector<AuditedProcess>;
+
+std::string name(const AuditedProcess& process) {
+  return process.rank ? fmt::format("rank {} (pid {})", number(*process.rank), process.pid)
+                      : fmt::format("pid {}", process.pid);
+}
+
+// One finding for a set of processes, rather than one for each pair.
+Finding clash(FindingKind kind, const Processes& processes, const IndexSet& members,
+              const std::string& what, std::string cure) {
+  constexpr std::size_t most_named = 8;
+  Finding finding{kind};
+  std::vector<std::string> names;
+  for (const std::size_t member : members.ids()) {
+    finding.pids.push_back(processes[member].pid);
+    if (names.size() < most_named) {
+      names.push_back(name(processes[member]));
+    }
+  }
+  const std::size_t others = members.size() - names.size();
+  finding.text = {fmt::format("{}{} {}", join(names, ", "),
+                              others > 0 ? fmt::format(" and {} more", others) : "", what),
+                  std::move(cure)};
+  return finding;
+}
+
+void find_shared_cores(const Machine& machine, const Processes& processes,
+                       std::vector<Finding>& findings) {
+  struct Overlap {
+    IndexSet members;
+    CpuSet cpus;
+  };
+  std::map<std::size_t, Overlap> within_job;
+  Overlap between_jobs;
+  for (const Core& core : machine.cores) {
+    Indices users = first_indices(processes.size());
+    std::erase_if(users,
+                  [&](std::size_t i) { return !processes[i].state.cpus.intersects(core.cpus); });
+    const auto add = [&](Overlap& overlap, const Indices& members) {
+      overlap.members |= IndexSet::of(members);
+      overlap.cpus |= core.cpus;
+    };
+    const auto jobs = group_by(users, [&](std::size_t i) { return processes[i].job; });
+    for (const Indices& job : jobs) {
+      if (job.size() > 1) {
+        add(within_job[processes[job.front()].job], job);
+      }
+    }
+    if (jobs.size() > 1) {
+      add(between_jobs, users);
+    }
+  }
+  for (const auto& [job, overlap] : within_job) {
+    findings.push_back(
+        clash(FindingKind::shared_cores, processes, overlap.members,
+              "share the cores of CPUs " + overlap.cpus.to_list(),
+              "start them through rankbind, and no more of them than there are cores"));
+  }
+  if (!between_jobs.members.empty()) {
+    findings.push_back(
+        clash(FindingKind::two_jobs, processes, between_jobs.members,
+              "are of different jobs but share the cores of CPUs " + between_jobs.cpus.to_list(),
+              "split the node between the jobs with --cpus and --gpus"));
+  }
+}
+
+// Only where a GPU stands idle: sharing is otherwise the best that can be done.
+void find_shared_gpus(const Machine& machine, const Processes& processes,
+                      std::vector<Finding>& findings) {
+  std::map<std::size_t, IndexSet> sole_users;
+  IndexSet used;
+  for (std::size_t i = 0; i < processes.size(); ++i) {
+    used |= IndexSet::of(processes[i].gpus);
+    if (processes[i].gpus.size() == 1) {
+      sole_users[processes[i].gpus.front()].insert(i);
+    }
+  }
+  for (const auto& [gpu, users] : sole_users) {
+    const auto alike = std::ranges::count(machine.gpus, machine.gpus[gpu].vendor, &Gpu::vendor);
+    if (users.size() > 1 && used.size() < number(alike)) {
+      findings.push_back(clash(FindingKind::shared_gpu, processes, users,
+                               fmt::format("all use GPU {} while another is not in use", gpu),
+                               "give the job more GPUs, or let rankbind choose them"));
+    }
+  }
+}
+
+using Verdict = std::optional<Warning>;
+
+Verdict far_gpu(const Locality& locality, const AuditedProcess& process) {
+  if (process.gpus.empty()) {
+    return {};
+  }
+  const Machine& machine = locality.machine();
+  CpuSet near;
+  for (const std::size_t gpu : process.gpus) {
+    near |= machine.gpus[gpu].place.near;
+  }
+  const bool in_socket = socket_cpus(machine, near).includes(process.state.cpus);
+  // rankbind leaves a GPU's domain only on purpose: to borrow cores, or when they have run out.
+  if (near.includes(process.state.cpus) || (in_socket && process.placed_by_rankbind)) {
+    return {};
+  }
+  return Warning{
+      fmt::format("{} runs on CPUs {}, {} GPU {}", name(process), process.state.cpus.to_list(),
+                  in_socket ? "outside the NUMA domain of" : "in another socket than",
+                  IndexSet::of(process.gpus).to_list()),
+      fmt::format("bind it within CPUs {}, as rankbind does", near.to_list())};
+}
+
+Verdict far_nic(const Locality& locality, const AuditedProcess& process) {
+  const Machine& machine = locality.machine();
+  const auto chosen = nics_set_by_user(machine, process.environment);
+  if (!chosen) {
+    return {};
+  }
+  const Draft rank{.gpus = process.gpus, .cpus = process.state.cpus};
+  const auto cost = [&](std::size_t nic) {
+    return std::pair(machine.nics[nic].live_ports.empty(), nic_distance(locality, rank, nic));
+  };
+  const std::size_t own = std::ranges::min(*chosen, {}, cost);
+  Indices alike = first_indices(machine.nics.size());
+  std::erase_if(alike,
+                [&](std::size_t nic) { return machine.nics[nic].kind != machine.nics[own].kind; });
+  const std::size_t best = std::ranges::min(alike, {}, cost);
+  if (cost(own) == cost(best)) {
+    return {};
+  }
+  return Warning{fmt::format("{} uses {}, which is {}", name(process), machine.nics[own].name,
+                             cost(own).first ? "down" : "not its nearest NIC"),
+                 fmt::format("use {}, or unset the NIC variable and let rankbind choose",
+                             machine.nics[best].name)};
+}
+
+Verdict remote_pages(const Machine& machine, const AuditedProcess& process) {
+  const Pages& pages = process.state.pages;
+  const double share = remote_share(machine, process.state);
+  if (share <= most_remote_share || pages.total() < least_bytes_to_judge) {
+    return {};
+  }
+  const NumaSet local = domains_of(machine, process.state.cpus);
+  NumaSet remote;
+  for (const auto& [node, bytes] : pages.bytes) {
+    remote.insert(node);
+  }
+  return Warning{
+      fmt::format("{} runs in NUMA node {} but has {:.0f}% of its pages in node {}", name(process),
+                  local.to_list(), 100 * share, (remote - local).to_list()),
+      pages.policy.policy == MemoryPolicy::none || local.includes(pages.policy.nodes)
+          ? "bind it before it touches its memory, and check that the node has room"
+          : fmt::format("drop its memory policy ({} {}), or point that at node {}",
+                        name_of(pages.policy.policy), pages.policy.nodes.to_list(),
+                        local.to_list())};
+}
+
+Verdict too_many_threads(const AuditedProcess& process) {
+  const ProcessState& state = process.state;
+  const std::string levels = lookup(process.environment, "OMP_NUM_THREADS").value_or("");
+  const std::size_t asked =
+      parse_integer<std::size_t>(levels.substr(0, levels.find(','))).value_or(0);
+  if (state.busy_threads > state.busy_cpus.size()) {
+    return Warning{fmt::format("{} has {} busy threads on {}", name(process), state.busy_threads,
+                               count_of(state.busy_cpus.size(), "CPU")),
+                   state.busy_cpus == state.cpus ? "start fewer threads, or give it more cores"
+                                                 : "unset OMP_PROC_BIND, which has stacked them"};
+  }
+  // Pinned threads that have not yet started are missing from the mask.
+  const bool pinned =
+      process.environment.contains("OMP_PROC_BIND") || process.environment.contains("OMP_PLACES");
+  if (asked > state.cpus.size() && (!pinned || state.threads >= asked)) {
+    return Warning{fmt::format("{} has OMP_NUM_THREADS={} on {}", name(process), asked,
+                               count_of(state.cpus.size(), "CPU")),
+                   "unset it and let rankbind set it, or give the rank more cores"};
+  }
+  return {};
+}
+
+Verdict plan_mismatch(const std::vector<PlannedRank>& saved, const AuditedProcess& process) {
+  const std::size_t rank = number(process.rank.value_or(Rank{0}));
+  const auto differs = [&](const std::string& how) {
+    return Warning{fmt::format("{} {}", name(process), how),
+                   "start the job with `rankbind --plan FILE`, or save a new plan"};
+  };
+  if (rank >= saved.size()) {
+    return differs("is not in the plan");
+  }
+  const Placement& planned = *saved[rank].placement;
+  const bool pinned = process.environment.contains("OMP_PROC_BIND");
+  if (pinned ? !planned.cpus.includes(process.state.cpus) : planned.cpus != process.state.cpus) {
+    return differs(fmt::format("has CPUs {} where the plan has {}", process.state.cpus.to_list(),
+                               planned.cpus.to_list()));
+  }
+  for (const AssignedGpu& gpu : planned.gpus) {
+    if (std::ranges::count(process.gpus, gpu.index) == 0) {
+      return differs(fmt::format("does not have GPU {}, which the plan gives it", gpu.index));
+    }
+  }
+  for (const auto& [variable, value] : planned.env) {
+    if (is_nic_variable(variable) && lookup(process.environment, variable) != value) {
+      return differs(
+          fmt::format("does not have {}={}, as in the plan", variable, value.value_or("")));
+    }
+  }
+  const MemoryPlacement& memory = process.state.pages.policy;
+  if (planned.memory.policy != MemoryPolicy::none && memory != planned.memory) {
+    return differs(
+        fmt::format("has memory policy {} where the plan has {} {}",
+                    trim(fmt::format("{} {}", name_of(memory.policy), memory.nodes.to_list())),
+                    name_of(planned.memory.policy), planned.memory.nodes.to_list()));
+  }
+  return {};
+}
+
+}  // namespace
+
+double remote_share(const Machine& machine, const ProcessState& state) {
+  NumaSet local;
+  for (const NumaId domain : domains_of(machine, state.cpus).ids()) {
+    local |= choose_memory(machine, NumaSet::of({domain}), std::nullopt);
+  }
+  std::uint64_t remote = 0;
+  for (const auto& [node, bytes] : state.pages.bytes) {
+    remote += local.contains(node) ? 0 : bytes;
+  }
+  return remote == 0 ? 0 : static_cast<double>(remote) / static_cast<double>(state.pages.total());
+}
+
+std::vector<Finding> find_faults(const Machine& machine, const Processes& processes,
+                                 const Plan* saved) {
+  std::vector<Finding> findings;
+  find_shared_cores(machine, processes, findings);
+  find_shared_gpus(machine, processes, findings);
+  const Locality locality(machine);
+  const std::vector<PlannedRank> planned =
+      saved != nullptr ? ranks_in_order(*saved) : std::vector<PlannedRank>{};
+  for (const AuditedProcess& process : processes) {
+    const auto note = [&](FindingKind kind, Verdict verdict) {
+      if (verdict) {
+        findings.push_back({kind, {process.pid}, std::move(*verdict)});
+      }
+    };
+    note(FindingKind::far_gpu, far_gpu(locality, process));
+    note(FindingKind::far_nic, far_nic(locality, process));
+    note(FindingKind::remote_pages, remote_pages(machine, process));
+    note(FindingKind::too_many_threads, too_many_threads(process));
+    note(FindingKind::plan_mismatch,
+         saved != nullptr ? plan_mismatch(planned, process) : Verdict{});
+  }
+  return findings;
+}
+
+}  // namespace rankbind

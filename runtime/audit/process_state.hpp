@@ -1,0 +1,35 @@
+// What the kernel says about another process's threads and pages.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runtime/planner/plan.hpp"
+
+namespace rankbind {
+
+struct Pages {
+  std::map<NumaId, std::uint64_t>
+      bytes;  // private memory only: files and shared segments have no owner
+  MemoryPlacement policy{MemoryPolicy::none, {}};
+
+  [[nodiscard]] std::uint64_t total() const;
+};
+
+struct ProcessState {
+  CpuSet cpus;  // of all its threads
+  std::size_t threads = 0;
+  std::size_t busy_threads = 0;  // as against the sleeping helpers that MPI and CUDA start
+  CpuSet busy_cpus;
+  Pages pages;
+};
+
+Pages parse_numa_maps(std::string_view text);
+
+// Watches them together for about a tenth of a second. Nothing for a process that has gone.
+std::vector<std::optional<ProcessState>> watch_processes(const std::vector<int>& pids);
+
+}  // namespace rankbind

@@ -1,0 +1,162 @@
+#include <algorithm>
+
+#include "runtime/audit/audit.hpp"
+#include "runtime/planner/compromises.hpp"
+#include "runtime/support/text.hpp"
+
+namespace rankbind {
+namespace {
+
+constexpr double nearly_full = 0.8;
+
+using Trap = std::optional<Warning>;
+
+// One process among its peers.
+struct Subject {
+  const Machine& machine;
+  const std::vector<AuditedProcess>& all;
+  const AuditedProcess& process;
+
+  [[nodiscard]] std::optional<std::string> variable(const char* name) const {
+    return lookup(process.environment, name);
+  }
+};
+
+Trap nccl_lists_differ(const Subject& subject) {
+  const bool differ = std::ranges::any_of(subject.all, [&](const AuditedProcess& other) {
+    return other.job == subject.process.job &&
+           lookup(other.environment, "NCCL_IB_HCA") != subject.variable("NCCL_IB_HCA");
+  });
+  return differ ? Trap(unequal_nccl_lists()) : Trap{};
+}
+
+Trap nccl_list_takes_prefixes(const Subject& subject) {
+  const std::string list = subject.variable("NCCL_IB_HCA").value_or("=");
+  const auto& nics = subject.machine.nics;
+  for (const std::string_view entry : split(list.find('=') < 2 ? std::string_view() : list, ",^")) {
+    const std::string_view name = entry.substr(0, entry.find(':'));
+    const auto longer = std::ranges::find_if(
+        nics, [&](const Nic& nic) { return nic.name != name && nic.name.starts_with(name); });
+    if (longer != nics.end() && std::ranges::count(nics, name, &Nic::name) > 0) {
+      return Warning{
+          fmt::format("{} in NCCL_IB_HCA also matches {}", in_quotes(name), longer->name),
+          "begin the list with = for exact names"};
+    }
+  }
+  return {};
+}
+
+Trap nccl_ignores_binding(const Subject& subject) {
+  if (subject.variable("NCCL_IGNORE_CPU_AFFINITY") != "1") {
+    return {};
+  }
+  return Warning{"NCCL_IGNORE_CPU_AFFINITY=1 lets NCCL's threads onto other ranks' cores",
+                 "unset it"};
+}
+
+Trap gpus_in_private_cgroups(const Subject& subject) {
+  return has_private_gpu_numbers(subject.all, subject.process) ? Trap(gpus_hidden_by_cgroups())
+                                                               : Trap{};
+}
+
+Trap local_rank_is_not_a_device(const Subject& subject) {
+  const auto local_rank = parse_integer<std::size_t>(subject.variable("LOCAL_RANK").value_or(""));
+  const auto list = subject.variable("CUDA_VISIBLE_DEVICES");
+  if (!local_rank || !list || list->empty() || *local_rank < split(*list, ",").size()) {
+    return {};
+  }
+  return Warning{"a rank sees too few GPUs to select device LOCAL_RANK, as PyTorch programs do",
+                 "use --gpu-visibility ordered"};
+}
+
+Trap indices_in_unknown_order(const Subject& subject) {
+  const auto& gpus = subject.machine.gpus;
+  const bool mixed = std::ranges::any_of(gpus, [&](const Gpu& gpu) {
+    return gpu.vendor == GpuVendor::nvidia && gpu.vendor == gpus[0].vendor &&
+           gpu.model != gpus[0].model;
+  });
+  const std::string list = subject.variable("CUDA_VISIBLE_DEVICES").value_or("");
+  if (!mixed || !parse_integer<int>(list.substr(0, 1)) ||
+      subject.variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID") {
+    return {};
+  }
+  return Warning{
+      "CUDA numbers these unlike GPUs fastest first, so CUDA_VISIBLE_DEVICES may name others",
+      "use UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"};
+}
+
+Trap amd_lists_compose(const Subject& subject) {
+  if (std::ranges::count(subject.machine.gpus, GpuVendor::amd, &Gpu::vendor) == 0 ||
+      !subject.variable("ROCR_VISIBLE_DEVICES") ||
+      !(subject.variable("HIP_VISIBLE_DEVICES") || subject.variable("CUDA_VISIBLE_DEVICES"))) {
+    return {};
+  }
+  return Warning{
+      "HIP applies its own GPU list to what ROCR_VISIBLE_DEVICES left, and may find no GPU",
+      "set ROCR_VISIBLE_DEVICES alone"};
+}
+
+Trap bound_memory_is_nearly_full(const Subject& subject) {
+  const Pages& pages = subject.process.state.pages;
+  double room = 0;
+  for (const NumaDomain& domain : subject.machine.domains) {
+    room += pages.policy.nodes.contains(domain.id) ? static_cast<double>(domain.memory_bytes) : 0;
+  }
+  double used = 0;
+  for (const AuditedProcess& other : subject.all) {
+    used += other.state.pages.policy == pages.policy
+                ? static_cast<double>(other.state.pages.total())
+                : 0;
+  }
+  if (pages.policy.policy != MemoryPolicy::bind || room == 0 || used < nearly_full * room) {
+    return {};
+  }
+  return Warning{
+      fmt::format("memory is bound to node {}, which is nearly full, and the kernel will kill "
+                  "a rank sooner than use another",
+                  pages.policy.nodes.to_list()),
+      "use --memory preferred"};
+}
+
+Trap locality_is_hidden(const Subject& subject) {
+  if (std::ranges::all_of(subject.process.gpus,
+                          [&](std::size_t gpu) { return subject.machine.gpus[gpu].place.known; })) {
+    return {};
+  }
+  return Warning{"GPU locality is unknown, as on a flat VM, so GPU distances cannot be checked",
+                 "describe the machine with --machine, or set NCCL_TOPO_FILE"};
+}
+
+}  // namespace
+
+bool has_private_gpu_numbers(const std::vector<AuditedProcess>& processes,
+                             const AuditedProcess& process) {
+  const auto sees_only_first = [](const AuditedProcess& other) {
+    const auto on_node =
+        parse_integer<int>(lookup(other.environment, "SLURM_GPUS_ON_NODE").value_or(""));
+    return (on_node > 1 || other.environment.contains("SLURM_GPUS_PER_TASK")) &&
+           lookup(other.environment, "CUDA_VISIBLE_DEVICES") == "0";
+  };
+  return sees_only_first(process) &&
+         std::ranges::any_of(processes, [&](const AuditedProcess& other) {
+           return other.pid != process.pid && other.job == process.job && sees_only_first(other);
+         });
+}
+
+std::vector<Warning> find_site_traps(const Machine& machine,
+                                     const std::vector<AuditedProcess>& processes) {
+  std::vector<Warning> traps;
+  for (const AuditedProcess& process : processes) {
+    for (const auto check :
+         {nccl_lists_differ, nccl_list_takes_prefixes, nccl_ignores_binding,
+          gpus_in_private_cgroups, local_rank_is_not_a_device, indices_in_unknown_order,
+          amd_lists_compose, bound_memory_is_nearly_full, locality_is_hidden}) {
+      if (const Trap trap = check({machine, processes, process})) {
+        find_or_add(traps, *trap);
+      }
+    }
+  }
+  return traps;
+}
+
+}  // namespace rankbind

@@ -1,0 +1,153 @@
+"""Several hosts, and each launcher, for real."""
+
+import json
+
+import pytest
+
+from harness import CPU_A, CPU_B, cpu_list, run, run_batch, shell
+
+PLANNED = [[CPU_B], [CPU_A]]
+UNEVEN = ["--host", "n1:2,n2:1,n3:2", "-np", 5]
+
+
+def test_uneven_hosts_complete_an_allreduce_and_the_report_matches_the_kernel(cluster, any_open_mpi, rankbind, tmp_path):
+    mpirun, probe = any_open_mpi
+    job = run(cluster(), mpirun, UNEVEN, rankbind, "--json", f"--report={tmp_path / 'map'}", probe)
+    assert job.each("sum") == [10] * 5
+    reported = json.loads((tmp_path / "map").read_text())["ranks"]
+    assert [(rank["rank"], rank["host"], rank["local_rank"]) for rank in reported] == [
+        (0, "n1", 0), (1, "n1", 1), (2, "n2", 0), (3, "n3", 0), (4, "n3", 1),
+    ]  # fmt: skip
+    assert [cpu_list(rank["cpus"]) for rank in reported] == job.each("cpus")
+    cpus = job.each("cpus")
+    assert sorted(cpus[0] + cpus[1]) == cpus[2] == sorted(cpus[3] + cpus[4])
+
+
+def test_ranks_dealt_round_the_hosts_are_found(cluster, mpirun, rankbind, machine, probe):
+    launch = [mpirun, "--host", "n1:2,n2:2", "--map-by", "node", "-np", 4]
+    job = run(cluster(2), launch, rankbind, "--machine", machine, "--report", probe)
+    assert job.each("cpus") == [[CPU_B], [CPU_B], [CPU_A], [CPU_A]]
+    assert [line.split()[1] for line in job.err.splitlines()] == ["HOST", "n1", "n2", "n1", "n2"]
+
+
+def test_hosts_may_differ_in_hardware(cluster, mpirun, rankbind, machine, probe, tmp_path):
+    (tmp_path / "n1").write_text(machine.read_text())
+    (tmp_path / "n2").write_text(machine.read_text().rpartition("[[nics]]")[0].replace("mlx5", "ibp"))
+    wrapper = ["sh", "-c", f'exec "$0" --scope job --machine {tmp_path}/$(hostname) "$1"', rankbind]
+    job = run(cluster(2), mpirun, "--host", "n1:2,n2:2", "-np", 4, wrapper, probe)
+    assert job.variable("UCX_NET_DEVICES") == ["mlx5_0:1", "mlx5_1:1", "ibp_0:1", "ibp_0:1"]
+    job.says_once("n1 has 2 live fabric NICs and n2 has 1")
+
+
+def test_a_warning_or_error_appears_once_a_job(cluster, mpirun, rankbind, machine):
+    launch = [cluster(), mpirun, UNEVEN, rankbind, "--machine", machine]
+    run(launch, "--gpus", 0, "--cpus", CPU_B, "--gpus-per-rank", 0, "true").ok().says_once("n[1,3]: 2 ranks share 1 core")
+    run(launch, "--gpus", 7, "echo", "ran").refuses("'7'")
+
+
+@pytest.fixture(scope="module")
+def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_path_factory):
+    out = tmp_path_factory.mktemp("slurm")
+    wrapper = [rankbind, "--machine", machine]
+    preload = ["env", f"LD_PRELOAD={build.preload}", f"RANKBIND_MACHINE={machine}"]
+    pmix = ["srun", "--mpi=pmix"]
+    (out / "multi.conf").write_text(f"0 {shell(wrapper, probe)}\n1 {probe}\n")
+    own_gpu = "CUDA_VISIBLE_DEVICES=$((1 - SLURM_LOCALID)) SLURM_GPUS_PER_TASK=1 exec \"$@\""
+    commands = {
+        "plain": shell("srun", "-N2", "-n4", wrapper, plain_probe),
+        "pmix": shell(pmix, "-N2", "-n4", wrapper, probe),
+        "report": shell(pmix, "-N2", "-n3", wrapper, "--report", probe),
+        "no-pmix": shell("srun", "-N1", "-n2", wrapper, "--scope", "job", plain_probe),
+        "step": shell("srun", "-N1", "-n1", "-c1", rankbind, plain_probe),
+        "bare-step": shell("srun", "-N1", "-n1", "-c1", plain_probe),
+        "map": shell("srun", "-N1", "-n2", f"--cpu-bind=map_cpu:{CPU_A},{CPU_B}", wrapper, plain_probe),
+        "multi": shell(pmix, "-N1", "-n2", "--multi-prog", out / "multi.conf"),
+        "own-gpu": shell("srun", "-N1", "-n2", "sh", "-c", own_gpu, "sh", wrapper, plain_probe),
+        "own-gpu-job": shell(pmix, "-N1", "-n2", "sh", "-c", own_gpu, "sh", wrapper, "--scope", "job", probe),
+        "nested": shell("salloc", "-Q", "-N2", "-n4", mpirun, wrapper, probe),
+        "preload": shell(preload, pmix, "-N2", "-n4", probe),
+        "nested-preload": shell(preload, "salloc", "-Q", "-N2", "-n4", mpirun, probe),
+        "batch": shell(preload, "sbatch", "-QW", "-n2", "-o", out / "log", "--wrap", plain_probe) + f"; cat {out}/log",
+    }
+    return run_batch(cluster(2, slurm=True), commands, out)
+
+
+@pytest.mark.parametrize("name", ["plain", "pmix", "nested", "preload", "nested-preload"])
+def test_slurm_jobs_are_bound(slurm, name):
+    assert slurm[name].each("cpus") == PLANNED * 2
+    assert slurm[name].variable("CUDA_VISIBLE_DEVICES") == ["0", "1"] * 2
+    assert slurm[name].each("sum") == [0 if name == "plain" else 6] * 4
+    assert slurm[name].messages() == []
+
+
+def test_srun_with_pmix_reports_the_whole_job(slurm):
+    assert slurm["report"].each("sum") == [3] * 3
+    rows = [line.split() for line in slurm["report"].err.splitlines() if line[0].isdigit()]
+    assert [cpu_list(row[2]) for row in rows] == slurm["report"].each("cpus")
+
+
+def test_job_scope_without_pmix_says_so_and_binds(slurm):
+    assert slurm["no-pmix"].says_once("needs PMIx").each("cpus") == PLANNED
+
+
+def test_a_slurm_step_and_the_users_own_map_are_limits(slurm):
+    assert slurm["step"].each("cpus") == slurm["bare-step"].each("cpus")
+    assert slurm["map"].each("cpus") == [[CPU_A], [CPU_B]]
+
+
+def test_a_partly_wrapped_multi_prog_job_runs(slurm):
+    assert slurm["multi"].each("sum") == [1, 1]
+    assert slurm["multi"].variable("CUDA_VISIBLE_DEVICES") == ["0", None]
+
+
+def test_a_gpu_for_each_task_is_kept(slurm):
+    """This Slurm has no GPUs, so a script sets the variables that --gpus-per-task would."""
+    for name in ("own-gpu", "own-gpu-job"):
+        assert slurm[name].variable("CUDA_VISIBLE_DEVICES") == ["1", "0"]
+    assert sorted(slurm["own-gpu"].each("cpus")) == [[CPU_A], [CPU_B]]
+    assert slurm["own-gpu-job"].each("cpus") == [[CPU_A], [CPU_B]]
+
+
+def test_the_preload_is_inert_in_a_batch_script(slurm):
+    assert slurm["batch"].each("env") == [{}]
+
+
+def test_hydra(hydra, build, rankbind, machine):
+    mpiexec, probe = hydra
+    env = {"RANKBIND_MACHINE": machine, "UCX_NET_DEVICES": "all"}  # the stand-in NICs do not exist
+    wrapped = run(mpiexec, "-n", 2, rankbind, probe, env=env).silent()
+    assert (wrapped.each("cpus"), wrapped.each("sum")) == (PLANNED, [1, 1])
+    assert run(mpiexec, "-n", 2, probe, env=env | {"LD_PRELOAD": build.preload}).ranks() == wrapped.ranks()
+    assert run(mpiexec, "-n", 2, "-bind-to", "core", rankbind, probe, env=env).each("cpus") == [[CPU_A], [CPU_B]]
+
+
+def torchrun_variables(rank):
+    """As torchrun sets them for --nproc-per-node 2."""
+    return {
+        "GROUP_RANK": 0, "GROUP_WORLD_SIZE": 1, "LOCAL_RANK": rank, "LOCAL_WORLD_SIZE": 2,
+        "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500, "OMP_NUM_THREADS": 1, "RANK": rank,
+        "ROLE_NAME": "default", "ROLE_RANK": rank, "ROLE_WORLD_SIZE": 2, "TORCHELASTIC_RUN_ID": "none",
+        "WORLD_SIZE": 2,
+    }  # fmt: skip
+
+
+def test_torchrun_ranks_find_their_gpu_at_their_local_rank(rankbind, machine, plain_probe):
+    outer = {"SLURM_LOCALID": 0, "SLURM_STEP_ID": 0, "SLURM_GTIDS": 0, "SLURM_PROCID": 0}
+    for rank in range(2):
+        job = run(rankbind, "--machine", machine, plain_probe, env=torchrun_variables(rank) | outer).silent()
+        assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == ([PLANNED[rank]], ["0,1"])
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"PALS_LOCAL_RANKID": 1, "PALS_LOCAL_SIZE": 2, "PALS_RANKID": 5, "PALS_APID": "a"},
+        {"FLUX_TASK_LOCAL_ID": 1, "FLUX_TASK_RANK": 5, "FLUX_JOB_SIZE": 6, "FLUX_JOB_NNODES": 3},
+    ],
+    ids=["PALS", "Flux"],
+)
+def test_launchers_known_only_by_their_documented_variables(build, rankbind, machine, plain_probe, variables):
+    env = variables | {"RANKBIND_MACHINE": machine}
+    wrapped = run(rankbind, plain_probe, env=env).silent()
+    assert (wrapped.each("cpus"), wrapped.variable("CUDA_VISIBLE_DEVICES")) == ([[CPU_A]], ["1"])
+    assert run(plain_probe, env=env | {"LD_PRELOAD": build.preload}).ranks() == wrapped.ranks()

@@ -1,0 +1,86 @@
+"""Explanations, pictures and exports."""
+
+import re
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from harness import CPU_A, CPU_B, MPOL_PREFERRED, run, run_batch, shell
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def test_the_table_has_a_row_for_each_rank_on_its_host(rankbind):
+    table = run(rankbind, "plan", "--machine", "gb200-nvl72", "--hosts", "gb[08-10]", "-n", 5).silent().out
+    rows = [line.split()[:2] for line in table.splitlines()[1:]]
+    assert rows == [["0", "gb08"], ["1", "gb08"], ["2", "gb09"], ["3", "gb09"], ["4", "gb10"]]
+
+
+def test_the_explanation_gives_distances_reasons_and_the_usual_scripts_counts(rankbind):
+    text = run(rankbind, "plan", "--machine", "accelerateai", "--explain").silent().out
+    assert re.search(r"^0 +4 +24-27 +0: same NUMA domain +3: local +mlx5_0: same socket$", text, re.M)
+    assert re.search(r"32 cores are idle.*--spare-cores borrow", text)
+    assert re.search(r"local ranks 4-7 is in another socket", text)
+    # The script's blocks 0 to 7 meet the GPUs' domains 3, 3, 1, 1, 7, 7, 5, 5 nowhere.
+    assert re.search(r"^ranks in their GPU's NUMA domain +8 +0$", text, re.M)
+
+
+def test_the_explanation_admits_when_the_usual_script_does_as_well(rankbind):
+    text = run(rankbind, "plan", "--machine", "vnuma-8gpu", "--explain").silent().out
+    assert "No compromise" in text
+    assert re.search(r"^ranks in their GPU's NUMA domain +8 +8$", text, re.M)
+
+
+@pytest.mark.parametrize(("machine", "ranks"), [("gb200-nvl72", 4), ("flat-8gpu", 8), ("accelerateai-mig", 24)])
+def test_the_picture_gives_each_rank_one_colour_for_its_cores_and_gpu(rankbind, tmp_path, machine, ranks):
+    run(rankbind, "plan", "--machine", machine, "-n", ranks, "--svg", tmp_path / "p.svg").ok()
+    boxes = [(box.findtext(f"{SVG}title", ""), box.get("fill")) for box in ET.parse(tmp_path / "p.svg").iter(f"{SVG}rect")]
+    cores = {(hint.split()[-1], fill) for hint, fill in boxes if hint.startswith("CPUs") and "rank" in hint}
+    assert len(cores) == len({fill for _, fill in cores}) == ranks
+    assert {fill for _, fill in cores} <= {fill for hint, fill in boxes if not hint.startswith("CPUs")}
+
+
+def test_a_models_name_stays_text_in_the_picture(rankbind, tmp_path):
+    model = "</title><script>&"
+    (tmp_path / "m.toml").write_text(f'format = 1\n[[cores]]\ncpus = "0"\n[[gpus]]\nmodel = "{model}"\n')
+    run(rankbind, "plan", "--machine", tmp_path / "m.toml", "--svg", tmp_path / "p.svg").ok()
+    assert any(model in title.text for title in ET.parse(tmp_path / "p.svg").iter(f"{SVG}title"))
+
+
+@pytest.fixture
+def exported(rankbind, machine, tmp_path):
+    def write(form, *options):
+        path = tmp_path / form
+        path.write_text(run(rankbind, "plan", "--machine", machine, "--export", form, options).ok().out)
+        path.chmod(0o755)
+        return path
+
+    return write
+
+
+def test_mpirun_binds_as_the_exported_rankfile_says(any_open_mpi, exported):
+    mpirun, probe = any_open_mpi
+    rankfile = exported("rankfile", "--hosts", "localhost")
+    assert run(mpirun, "-np", 2, "--rankfile", rankfile, probe).each("cpus") == [[CPU_B], [CPU_A]]
+
+
+def test_mpirun_binds_as_the_exported_script_says(any_open_mpi, rankbind, machine, exported):
+    mpirun, probe = any_open_mpi
+    job = run(mpirun, "-np", 2, exported("script"), probe).silent()
+    assert job.ranks() == run(mpirun, "-np", 2, rankbind, "--machine", machine, probe).ranks()
+
+
+def test_the_exported_script_runs_a_job_that_it_does_not_fit(mpirun, exported):
+    job = run(mpirun, "-np", 1, exported("script"), "echo", "ran").ok()
+    assert (job.out, "no local rank 0/1" in job.err) == ("ran\n", True)
+
+
+def test_srun_binds_as_the_exported_masks_and_script_say(cluster, plain_probe, exported, tmp_path):
+    masks = exported("srun").read_text().split()
+    commands = {
+        "masks": shell("srun", "-n", 2, masks, plain_probe),
+        "script-run": shell("srun", "-n", 2, exported("script"), plain_probe),
+    }
+    for job in run_batch(cluster(1, slurm=True), commands, tmp_path).values():
+        assert job.each("cpus") == [[CPU_B], [CPU_A]]
+        assert job.each("memory_mode") == [MPOL_PREFERRED] * 2
