@@ -1,11 +1,11 @@
 # Links no PMIx library, so a program may load it beside any MPI.
 rankbind_add_module(launcher
-  SOURCES allocation.cpp exchange.cpp launcher.cpp process.cpp wire.cpp
+  SOURCES allocation.cpp exchange.cpp launcher.cpp node_token.cpp process.cpp wire.cpp
   PUBLIC rankbind_planner
   PRIVATE rankbind_apply rankbind_discovery)
 
 # Only the rankbind command links this: a second PMIx inside an MPI program would clash with its own.
 rankbind_add_module(pmix
-  SOURCES pmix_board.cpp
+  SOURCES leaving.cpp pmix_board.cpp
   PUBLIC rankbind_launcher
-  PRIVATE PkgConfig::pmix)
+  PRIVATE rankbind_apply PkgConfig::pmix)

@@ -12,13 +12,17 @@ constexpr const char* plan_key = "rankbind.plan";
 constexpr const char* actual_key = "rankbind.actual";
 
 [[noreturn]] void refuse_record(Rank rank) {
-  throw ExchangeError(fmt::format(
-      "the record of rank {} is missing, damaged or from another release", number(rank)));
+  throw ExchangeError(
+      fmt::format("the record of rank {} is damaged or from another release", number(rank)));
 }
 
 template <typename Record>
 Record read_record(Board& board, Rank rank, const char* key) {
-  std::optional<Record> record = decode<Record>(board.read(rank, key).value_or(""));
+  const std::optional<std::string> text = board.read(rank, key);
+  if (!text) {
+    throw OutOfStep(fmt::format("rank {} did not take part in the exchange", number(rank)));
+  }
+  std::optional<Record> record = decode<Record>(*text);
   if (!record) {
     refuse_record(rank);
   }
@@ -46,6 +50,8 @@ NodeRecords exchange_in_node(Board& board, const std::vector<Rank>& local_ranks,
     for (const Rank rank : local_ranks) {
       records.ranks.push_back(read_record<RankRecord>(board, rank, rank_key));
     }
+  } catch (const OutOfStep&) {
+    throw;
   } catch (const ExchangeError& error) {
     // The node must still come to the second round, where the other nodes wait for it.
     records.machine = {.fault = Fault{error.what()}};
@@ -90,7 +96,11 @@ std::optional<NodePlan> read_node_plan(Board& board, const HostNews& host) {
 }
 
 Placement read_actual_placement(Board& board, Rank rank) {
-  return read_record<Placement>(board, rank, actual_key);
+  std::optional<Placement> actual = decode<Placement>(board.read(rank, actual_key).value_or(""));
+  if (!actual) {
+    throw ExchangeError(fmt::format("rank {} was not given --report", number(rank)));
+  }
+  return std::move(*actual);
 }
 
 }  // namespace rankbind

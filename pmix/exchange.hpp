@@ -33,7 +33,8 @@ struct Outcome {
 // Collective.
 void share_outcome(Board& board, const Outcome& outcome);
 
-// These follow share_outcome, and throw ExchangeError for a damaged record.
+// These follow share_outcome, and throw ExchangeError for a damaged record and OutOfStep for a
+// missing one.
 std::vector<HostNews> read_news(Board& board, std::size_t job_size);
 // Nothing for a host that was not planned.
 std::optional<NodePlan> read_node_plan(Board& board, const HostNews& host);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "pmix/leaving.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
@@ -37,10 +38,12 @@ struct ReleaseValue {
 
 class PmixBoard final : public Board {
  public:
-  explicit PmixBoard(std::chrono::milliseconds timeout)
+  PmixBoard(std::chrono::milliseconds timeout, std::optional<int> server)
       : timeout_seconds_(
-            static_cast<int>(std::chrono::ceil<std::chrono::seconds>(timeout).count())) {
+            static_cast<int>(std::chrono::ceil<std::chrono::seconds>(timeout).count())),
+        server_(server) {
     check(PMIx_Init(&self_, nullptr, 0), "connect to the launcher");
+    presence_.emplace(self_.nspace, Rank{self_.rank});
   }
 
   std::vector<Rank> local_ranks() override {
@@ -50,7 +53,7 @@ class PmixBoard final : public Board {
       ranks.push_back(Rank{parse_integer<unsigned>(peer).value_or(0)});
     }
     std::ranges::sort(ranks);
-    return ranks;
+    return peers_ = ranks;
   }
 
   void post(const char* key, const std::string& record, Reach reach) override {
@@ -67,7 +70,7 @@ class PmixBoard final : public Board {
     const std::array directives{flag_info(PMIX_COLLECT_DATA), timeout_info()};
     const pmix_status_t status = PMIx_Fence(nullptr, 0, directives.data(), directives.size());
     if (status == PMIX_ERR_TIMEOUT) {
-      throw ExchangeError(
+      throw OutOfStep(
           fmt::format("some ranks did not join the exchange within {} s", timeout_seconds_));
     }
     check(status, "reach the other ranks");
@@ -77,7 +80,9 @@ class PmixBoard final : public Board {
     return get_text(static_cast<pmix_rank_t>(rank), key);
   }
 
-  void close() override { PMIx_Finalize(nullptr, 0); }
+  void close() override {
+    presence_->leave([] { PMIx_Finalize(nullptr, 0); }, server_, peers_);
+  }
 
  private:
   [[nodiscard]] pmix_info_t timeout_info() const {
@@ -89,11 +94,12 @@ class PmixBoard final : public Board {
   std::optional<std::string> get_text(pmix_rank_t rank, const char* key) {
     pmix_proc_t owner = self_;
     owner.rank = rank;
-    // The fence has brought every record to this node's server, so it need not wait for more.
-    const std::array directives{flag_info(PMIX_IMMEDIATE), timeout_info()};
+    // This node's records are here by now, if they exist. Others may not be: a PMIx 5 server
+    // fetches them for a PMIx 4 client only on demand, even after a collecting fence.
+    const bool local = std::ranges::binary_search(peers_, Rank{rank});
+    const pmix_info_t patience = local ? flag_info(PMIX_IMMEDIATE) : timeout_info();
     pmix_value_t* found = nullptr;
-    const pmix_status_t status =
-        PMIx_Get(&owner, key, directives.data(), directives.size(), &found);
+    const pmix_status_t status = PMIx_Get(&owner, key, &patience, 1, &found);
     const std::unique_ptr<pmix_value_t, ReleaseValue> value(found);
     if (status != PMIX_SUCCESS || !value) {
       return std::nullopt;
@@ -109,6 +115,9 @@ class PmixBoard final : public Board {
 
   pmix_proc_t self_{};
   int timeout_seconds_;
+  std::optional<int> server_;
+  std::vector<Rank> peers_;
+  std::optional<Presence> presence_;
 };
 
 }  // namespace
@@ -125,8 +134,9 @@ EnvironmentChanges changes_for_second_client(const Environment& environment) {
   return shared_store ? EnvironmentChanges{{"PMIX_MCA_gds", "hash"}} : EnvironmentChanges{};
 }
 
-std::shared_ptr<Board> connect_to_pmix(std::chrono::milliseconds timeout) {
-  return std::make_shared<PmixBoard>(timeout);
+std::shared_ptr<Board> connect_to_pmix(std::chrono::milliseconds timeout,
+                                       std::optional<int> server) {
+  return std::make_shared<PmixBoard>(timeout, server);
 }
 
 }  // namespace rankbind

@@ -53,8 +53,12 @@ void bind(Request request, bool every_rank_comes, Environment& environment) {
     for (const auto& [name, value] : changes) {
       setenv(name.c_str(), value->c_str(), 1);
     }
-    binding = bind_together(
-        request, [timeout = request.options.timeout] { return connect_to_pmix(timeout); });
+    const std::optional<Starter>& starter = request.process.starter;
+    binding =
+        bind_together(request, [timeout = request.options.timeout,
+                                server = starter ? std::optional(starter->pid) : std::nullopt] {
+          return connect_to_pmix(timeout, server);
+        });
   } else {
     binding = bind_alone(request);
   }
@@ -73,6 +77,10 @@ std::pair<Process, std::optional<Fault>> observe(const Environment& environment,
 Request make_request(const Process& process, const Settings& flags) {
   Request request{.process = process};
   request.options = resolve_options(command::exec, flags, process.environment, request.warnings);
+  if (!request.options.given.contains("timeout")) {
+    // The ranks of a large job start further apart.
+    request.options.timeout += std::chrono::seconds(process.launch.size.value_or(0) / 100);
+  }
   return request;
 }
 
@@ -88,6 +96,11 @@ std::optional<Warning> reason_to_stand_aside(const Process& process, const Comma
                    "give them to the first, or set them as RANKBIND_ variables"};
   }
   return std::nullopt;
+}
+
+int stop(const Process& process, std::string_view reason) {
+  say_once(process, "error", reason);
+  return exit_bad_input;
 }
 
 int stop_for_peer() {
@@ -121,9 +134,8 @@ int exec_command(const Command& command, const Invocation& invocation) {
     return run_program(process, line.operands.front(), line.operands, environment);
   } catch (const StoppedByPeer&) {
     return stop_for_peer();
-  } catch (const InputError& error) {
-    say_once(process, "error", error.what());
-    return exit_bad_input;
+  } catch (const std::runtime_error& error) {
+    return stop(process, error.what());
   }
 }
 
@@ -158,13 +170,14 @@ int resume_command(const Invocation& invocation) {
     if (strict) {
       return stop_for_peer();
     }
+  } catch (const OutOfStep& error) {
+    return stop(process, error.what());
   } catch (const std::exception& error) {
     fault = Fault{error.what()};
   }
   // Nobody asked for rankbind on this command line, so even bad input lets the program run.
   if (fault && strict) {
-    say_once(process, "error", fault->message);
-    return exit_bad_input;
+    return stop(process, fault->message);
   }
   if (fault) {
     say_once(process, "warning", to_string(left_unbound(*fault)));

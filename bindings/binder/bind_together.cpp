@@ -27,7 +27,7 @@ class Connection {
   ~Connection() {
     if (board_) {
       static_cast<void>(attempt([&] {
-        with_deadline(grace, [board = board_] {
+        with_deadline(answered_ ? timeout_ + grace : grace, [board = board_] {
           board->close();
           return true;
         });
@@ -35,27 +35,32 @@ class Connection {
     }
   }
 
-  void open(const std::function<std::shared_ptr<Board>()>& connect) { board_ = in_time(connect); }
+  void open(const std::function<std::shared_ptr<Board>()>& connect) {
+    board_ = in_time<ExchangeError>("the launcher", connect);
+  }
 
   // `task` must own all that it uses, since it is abandoned if it is late.
   template <typename Task>
   auto run(Task task) {
-    return in_time([board = board_, task = std::move(task)] { return task(*board); });
+    return in_time<OutOfStep>("some ranks",
+                              [board = board_, task = std::move(task)] { return task(*board); });
   }
 
  private:
-  template <typename Task>
-  std::invoke_result_t<Task> in_time(Task task) {
+  template <typename Failure, typename Task>
+  std::invoke_result_t<Task> in_time(std::string_view awaited, Task task) {
     auto result = with_deadline(timeout_ + grace, std::move(task));
+    answered_ &= result.has_value();
     if (!result) {
-      throw ExchangeError(fmt::format("some ranks or the launcher did not answer within {:g} s",
-                                      static_cast<double>(timeout_.count()) / 1000));
+      throw Failure(fmt::format("{} did not answer within {:g} s", awaited,
+                                static_cast<double>(timeout_.count()) / 1000));
     }
     return std::move(*result);
   }
 
   std::chrono::milliseconds timeout_;
   std::shared_ptr<Board> board_;
+  bool answered_ = true;
 };
 
 // Of the options that shape the plan.
@@ -209,12 +214,25 @@ void conclude(const Request& request, JobView view, const HostNews& own) {
   }
 }
 
-void warn_of_failed_exchange(const Request& request, const std::string& cause) {
-  const std::string message =
-      to_string(Warning{cause + ", so each node is planned on its own",
-                        "start every rank through rankbind, raise --timeout, or use --scope node"});
-  deliver_warnings({message}, request.options.strict, false);
-  say_once(request.process, "warning", message);
+// Runs part of the exchange. If that fails in a way that the job can survive, it warns and is
+// false.
+bool try_exchange(const Request& request, const std::function<void()>& part) {
+  try {
+    part();
+    return true;
+  } catch (const OutOfStep& error) {
+    throw OutOfStep(
+        fmt::format("{}, and going on could hang MPI_Init; start every rank through rankbind, "
+                    "raise --timeout, or use --scope node",
+                    error.what()));
+  } catch (const std::exception& error) {
+    const std::string message =
+        to_string(Warning{fmt::format("{}, so each node goes on alone", error.what()),
+                          "use --scope node to do without the exchange"});
+    deliver_warnings({message}, request.options.strict, false);
+    say_once(request.process, "warning", message);
+    return false;
+  }
 }
 
 }  // namespace
@@ -225,11 +243,10 @@ Binding bind_together(const Request& request,
   const Options& options = request.options;
   Connection connection(options.timeout);
   FirstRound round;
-  if (const auto fault = attempt([&] {
+  if (!try_exchange(request, [&] {
         connection.open(connect);
         round = first_round(request, connection);
       })) {
-    warn_of_failed_exchange(request, fault->message);
     return bind_alone(request);
   }
 
@@ -248,7 +265,7 @@ Binding bind_together(const Request& request,
                         launch.local_rank == 0 && whole_map ? std::optional(plan) : std::nullopt,
                         options.report ? std::optional(applied.actual) : std::nullopt};
   JobView view;
-  const auto fault = attempt([&] {
+  const bool shared = try_exchange(request, [&] {
     view = connection.run([outcome, interest](Board& board) {
       share_outcome(board, outcome);
       return read_job(board, interest);
@@ -258,12 +275,11 @@ Binding bind_together(const Request& request,
                            {launch.rank, launch.local_rank, news.name, news.nvlink_domain, bound,
                             applied.actual}),
                   applied.actual.env};
-  if (!fault) {
+  if (shared) {
     conclude(request, std::move(view), news);
   } else if (news.bad_input) {
     throw InputError("{}", *news.bad_input);
   } else {
-    warn_of_failed_exchange(request, fault->message);
     deliver_warnings(texts_of(news.warnings), options.strict, launch.local_rank == 0);
   }
   deliver_warnings(texts_of(applied.own_warnings), options.strict, true);

@@ -33,7 +33,8 @@ class StoppedByPeer : public std::exception {};
 // Plans from the launcher's variables, and talks to no other process.
 Binding bind_alone(const Request& request);
 
-// Collective over the job. If the exchange fails, it goes on as bind_alone.
+// Collective over the job. If the exchange fails, it goes on as bind_alone, unless that could hang
+// the job: then it throws OutOfStep.
 Binding bind_together(const Request& request,
                       const std::function<std::shared_ptr<Board>()>& connect);
 

@@ -1,13 +1,11 @@
 #include "bindings/binder/messages.hpp"
 
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <chrono>
 #include <thread>
 
+#include "pmix/node_token.hpp"
 #include "runtime/support/error.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/text.hpp"
@@ -18,16 +16,10 @@ void say(std::string_view severity, std::string_view message) {
   write_all(STDERR_FILENO, fmt::format("rankbind: {}: {}\n", severity, message));
 }
 
-// The ranks race for a name in the abstract socket namespace, which leaves no file behind. Nothing
-// listens on it or is read from it.
 void say_once_on_node(std::string_view launch, std::string_view severity,
                       std::string_view message) {
-  const std::size_t hash = std::hash<std::string>{}(fmt::format("{} {}", launch, message));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to(address.sun_path + 1, "rankbind-{}-{:x}", getuid(), hash);
-  const FileDescriptor token(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (bind(token.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
-      errno == EADDRINUSE) {
+  const NodeToken token(fmt::format("{} {}", launch, message));
+  if (token.was_already_held()) {
     return;
   }
   say(severity, message);

@@ -66,6 +66,14 @@ std::vector<int> threads_of(int process) {
   return threads;
 }
 
+char thread_state(int process, int thread) {
+  // "PID (NAME) STATE ...", where the name may hold anything.
+  const std::string stat =
+      read_kernel_file(fmt::format("/proc/{}/task/{}/stat", process, thread)).value_or("");
+  const std::size_t name_end = stat.rfind(") ");
+  return name_end == std::string::npos ? '?' : stat[name_end + 2];
+}
+
 std::error_code bind_all_threads(const CpuSet& cpus) {
   if (const std::error_code error = set_thread_cpus(0, cpus)) {
     return error;

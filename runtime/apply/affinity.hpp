@@ -14,6 +14,9 @@ std::optional<CpuSet> thread_cpus(int thread = 0);
 
 std::vector<int> threads_of(int process);
 
+// As ps shows it: 'R' if it runs or could, 'S' if it sleeps; '?' if it is gone.
+char thread_state(int process, int thread);
+
 // Moves every thread of this process, those that start meanwhile too.
 std::error_code bind_all_threads(const CpuSet& cpus);
 

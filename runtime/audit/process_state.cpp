@@ -28,12 +28,6 @@ MemoryPlacement parse_policy(std::string_view text) {
   return {mode.starts_with("bind") ? MemoryPolicy::bind : MemoryPolicy::interleave, nodes};
 }
 
-bool is_runnable(int pid, int thread) {
-  const std::string stat =
-      read_kernel_file(fmt::format("/proc/{}/task/{}/stat", pid, thread)).value_or("");
-  return std::string_view(stat).substr(stat.rfind(')') + 1).starts_with(" R");
-}
-
 }  // namespace
 
 std::uint64_t Pages::total() const {
@@ -78,7 +72,7 @@ std::vector<std::optional<ProcessState>> watch_processes(const std::vector<int>&
     std::this_thread::sleep_for(between_samples);
     for (const int pid : pids) {
       for (const int thread : threads_of(pid)) {
-        times_runnable[thread] += is_runnable(pid, thread) ? 1 : 0;
+        times_runnable[thread] += thread_state(pid, thread) == 'R' ? 1 : 0;
       }
     }
   }

@@ -6,6 +6,7 @@
 
 #include "runtime/machine/hwloc_objects.hpp"
 #include "runtime/support/files.hpp"
+#include "runtime/support/trial.hpp"
 
 namespace rankbind {
 namespace {
@@ -37,6 +38,15 @@ Machine convert(const Topology& topology) {
   return machine;
 }
 
+// No cores if hwloc refuses it.
+Machine import_xml(const std::string& xml) {
+  const Topology topology = new_topology();
+  const int size = static_cast<int>(xml.size() + 1);
+  const bool loaded = hwloc_topology_set_xmlbuffer(topology.get(), xml.c_str(), size) == 0 &&
+                      hwloc_topology_load(topology.get()) == 0;
+  return loaded ? convert(topology) : Machine{};
+}
+
 }  // namespace
 
 Machine discover_with_hwloc() {
@@ -53,13 +63,7 @@ Machine discover_with_hwloc() {
 }
 
 Machine read_hwloc_xml(const std::string& xml, const std::string& source) {
-  const Topology topology = new_topology();
-  const int size = static_cast<int>(xml.size() + 1);
-  Machine machine;
-  if (hwloc_topology_set_xmlbuffer(topology.get(), xml.c_str(), size) == 0 &&
-      hwloc_topology_load(topology.get()) == 0) {
-    machine = convert(topology);
-  }
+  Machine machine = would_crash([&] { import_xml(xml); }) ? Machine{} : import_xml(xml);
   if (machine.cores.empty()) {
     throw InputError(
         "{} is damaged: hwloc finds no machine in it; export it again with `lstopo --whole-io`",

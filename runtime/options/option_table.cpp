@@ -148,7 +148,7 @@ constexpr std::array table = std::to_array<OptionSpec>({
      [](Options& o, Text t) { o.plan = not_empty(t); }},
     {"scope", value, "WORD", launching, "auto (default); job (exchange over PMIx); node (no connection)",
      [](Options& o, Text t) { o.scope = one_of<Scope>(t); }},
-    {"timeout", value, "SECONDS", launching, "The longest wait for discovery or for the other ranks (default 30)",
+    {"timeout", value, "SECONDS", launching, "The longest wait for discovery or other ranks (default 30, and 1 more each 100 ranks)",
      [](Options& o, Text t) { o.timeout = seconds(t); }},
     {"report", optional_value, "FILE", launching, "Write the map, as read back from the kernel, to stderr or to =FILE",
      [](Options& o, Text t) { o.report = report_target(t); }},

@@ -18,6 +18,9 @@ if(with_mpi)
 endif()
 
 add_executable(deny_call deny_call.c)
+add_library(slow_finalize MODULE slow_finalize.c)
+target_compile_definitions(slow_finalize PRIVATE _GNU_SOURCE)
+target_link_libraries(slow_finalize PRIVATE ${CMAKE_DL_LIBS})
 
 find_program(RANKBIND_PYTEST NAMES pytest-3 pytest REQUIRED)
 set(RANKBIND_OPEN_MPI_5 "" CACHE PATH "The prefix of an Open MPI 5 with mpi4py, to test under too")

@@ -28,24 +28,29 @@ def test_a_script_that_wraps_only_one_rank_runs(any_open_mpi, rankbind, machine)
     assert run(mpirun, "-np", 2, script).silent().each("sum") == [1, 1]
 
 
-def test_a_rank_that_never_arrives_gives_a_message_within_the_timeout(any_open_mpi, rankbind, machine, plain_probe):
-    wrapped = shell("exec", rankbind, "--machine", machine, "--scope", "job", "--timeout", 1, plain_probe)
-    with started(any_open_mpi[0], "-np", 2, by_rank(wrapped, "exec sleep 100")) as job:
-        assert "within 1 s" in job.stderr.readline()
-        assert f'"cpus": [{CPU_B}]' in job.stdout.readline()
+@pytest.mark.parametrize("fault", ["never arrives", "comes late", "is not wrapped"])
+def test_a_rank_that_is_out_of_step_stops_the_job_with_a_message(any_open_mpi, rankbind, fault):
+    mpirun, probe = any_open_mpi
+    wrapped = shell("exec", rankbind, "--scope", "job", "--timeout", 1, probe)
+    other = {"never arrives": "exec sleep 100", "comes late": f"sleep 8; {wrapped}", "is not wrapped": shell("exec", probe)}
+    job = run(mpirun, "-np", 2, by_rank(wrapped, other[fault]), timeout=60)
+    assert job.status != 0
+    if fault != "is not wrapped":  # where the other rank's MPI_Init may fail first
+        assert "within 1 s" in job.messages()[0]
+
+
+def test_a_rank_that_is_slow_to_leave_the_exchange_does_not_hang_mpi_init(build, cluster, any_open_mpi, rankbind):
+    mpirun, probe = any_open_mpi
+    wrapper = [rankbind, "--scope", "job", "env", "-u", "LD_PRELOAD", probe]
+    slow = shell("exec", "env", f"LD_PRELOAD={build.root}/tests/lib/libslow_finalize.so", wrapper)
+    launch = [mpirun, "--host", "n1:2,n2:1", "-np", 3, by_rank(slow, shell("exec", wrapper))]
+    assert run(cluster(2), launch, timeout=60).each("sum") == [3] * 3
 
 
 def test_a_rank_that_dies_first_ends_the_job(any_open_mpi, rankbind):
     mpirun, probe = any_open_mpi
     wrapped = shell("exec", rankbind, "--scope", "job", "--timeout", 2, probe)
     assert run(mpirun, "-np", 2, by_rank(wrapped, "kill -9 $$"), timeout=60).status != 0
-
-
-def test_a_rank_that_comes_after_the_timeout_does_not_hang_the_job(any_open_mpi, rankbind):
-    mpirun, probe = any_open_mpi
-    wrapped = shell("exec", rankbind, "--scope", "job", "--timeout", 1, probe)
-    job = run(mpirun, "-np", 2, by_rank(wrapped, f"sleep 5; {wrapped}"), timeout=60)
-    assert any("within 1 s" in message for message in job.messages())
 
 
 def test_ranks_given_different_options_run_unbound(any_open_mpi, rankbind):
@@ -105,11 +110,13 @@ def test_sigterm_during_the_exchange_ends_the_rank_at_once(mpirun, rankbind, tmp
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_pmix_server_that_does_not_answer_is_given_up(mpirun, rankbind, machine, plain_probe):
+def test_a_pmix_server_that_does_not_answer_is_given_up(mpirun, rankbind, machine, plain_probe, tmp_path):
+    log = tmp_path / "log"
     wrapped = shell(rankbind, "--machine", machine, "--scope", "job", "--timeout", 0.5, plain_probe)
-    job = run(mpirun, "-np", 1, "sh", "-c", f"kill -STOP $PPID; {wrapped}; kill -CONT $PPID", timeout=60)
-    assert "did not answer" in job.messages()[0]
-    assert f'"cpus": [{CPU_B}]' in job.out
+    script = f"kill -STOP $PPID; {wrapped} >{log} 2>&1; kill -KILL $PPID"
+    run(mpirun, "-np", 1, "sh", "-c", script, env={"TMPDIR": tmp_path}, timeout=60)
+    assert "the launcher did not answer" in log.read_text()
+    assert f'"cpus": [{CPU_B}]' in log.read_text()
 
 
 def test_discovery_that_hangs_is_given_up(rankbind, tmp_path):

@@ -61,7 +61,8 @@ def exported(rankbind, machine, tmp_path):
 def test_mpirun_binds_as_the_exported_rankfile_says(any_open_mpi, exported):
     mpirun, probe = any_open_mpi
     rankfile = exported("rankfile", "--hosts", "localhost")
-    assert run(mpirun, "-np", 2, "--rankfile", rankfile, probe).each("cpus") == [[CPU_B], [CPU_A]]
+    job = run(mpirun, "-np", 2, "--rankfile", rankfile.name, probe, cwd=rankfile.parent)
+    assert job.each("cpus") == [[CPU_B], [CPU_A]]
 
 
 def test_mpirun_binds_as_the_exported_script_says(any_open_mpi, rankbind, machine, exported):

@@ -1,0 +1,72 @@
+// These trees STAND IN for the /sys, /proc and /dev of machines with such devices.
+#include "runtime/machine/linux_devices.hpp"
+
+#include "tests/unit/planner/planning.hpp"
+
+namespace rankbind {
+namespace {
+
+const std::string one_core = "[[cores]]\ncpus = '0'\n";
+
+TEST(LinuxDevices, PortsGiveRateAndLinkLayerAndClosedNicsAreDropped) {
+  const ScratchDirectory root;
+  for (const std::string number : {"1", "2"}) {
+    root.write("sys/class/infiniband/m" + number + "/ports/1/rate", "400 Gb/sec (4X NDR)\n");
+    root.write("sys/class/infiniband/m" + number + "/ports/1/link_layer", "Ethernet\n");
+    root.write(
+        fmt::format("sys/bus/pci/devices/0000:0{0}:00.0/infiniband_verbs/uverbs{0}/dev", number),
+        "");
+  }
+  root.write("dev/infiniband/uverbs1", "");
+  Machine machine = described(
+      one_core + "[[nics]]\nname = ['m1', 'm2', 'm3']\nbus_id = ['01:00.0', '02:00.0', '03:00.0']");
+  add_linux_facts(machine, root.path());
+  ASSERT_EQ(machine.nics.size(), 1);
+  EXPECT_EQ(machine.nics[0].name, "m1");
+  EXPECT_EQ(machine.nics[0].kind, NicKind::roce);
+  EXPECT_EQ(machine.nics[0].gigabits_per_second, 400);
+}
+
+TEST(LinuxDevices, SlingshotGetsItsNameAndState) {
+  const ScratchDirectory root;
+  root.write("sys/bus/pci/devices/0000:01:00.0/cxi/cxi2/dev", "");
+  root.write("sys/bus/pci/devices/0000:01:00.0/net/hsn2/operstate", "down\n");
+  root.write("dev/cxi2", "");
+  Machine machine = described(one_core + "[[nics]]\nkind = 'Slingshot'\nbus_id = '01:00.0'");
+  add_linux_facts(machine, root.path());
+  EXPECT_EQ(machine.nics.at(0).name, "cxi2");
+  EXPECT_TRUE(machine.nics.at(0).live_ports.empty());
+}
+
+TEST(LinuxDevices, RocmsDriverGivesOrderPartitionsAndLinks) {
+  const ScratchDirectory root;
+  const std::string nodes = "sys/class/kfd/kfd/topology/nodes/";
+  root.write(nodes + "0/properties", "cpu_cores_count 1\nsimd_count 0\n");
+  root.write(nodes + "1/properties", "simd_count 8\nlocation_id 512\ndomain 0\nunique_id 255\n");
+  root.write(nodes + "2/properties", "simd_count 4\nlocation_id 256\ndomain 0\nunique_id 7\n");
+  root.write(nodes + "3/properties", "simd_count 4\nlocation_id 257\ndomain 0\nunique_id 7\n");
+  root.write(nodes + "1/io_links/0/properties", "type 11\nnode_to 2\nmax_bandwidth 50000\n");
+  Machine machine =
+      described(one_core + "[[gpus]]\nvendor = 'AMD'\nbus_id = ['01:00.0', '02:00.0']");
+  add_linux_facts(machine, root.path());
+  EXPECT_EQ(variable_of(plan_ranks(machine, 3), "ROCR_VISIBLE_DEVICES"),
+            "1 | 2 | GPU-00000000000000ff");
+  EXPECT_EQ(machine.gpus.at(1).partition, Partition::amd);
+  EXPECT_EQ(machine.links.at(0).gigabytes_per_second, 50);
+}
+
+TEST(LinuxDevices, AnNvidiaGpuIsDeniedIfItsNodeIsClosedOrItsEntryIsHidden) {
+  const ScratchDirectory root;
+  for (const char* bus : {"01", "02", "03"}) {
+    root.write(fmt::format("sys/bus/pci/drivers/nvidia/0000:{}:00.0/class", bus), "");
+  }
+  root.write("proc/driver/nvidia/gpus/0000:01:00.0/information", "Model: x\nDevice Minor: \t 1\n");
+  root.write("proc/driver/nvidia/gpus/0000:02:00.0/information", "Model: x\nDevice Minor: \t 0\n");
+  EXPECT_TRUE(denied_gpus(root.path()).empty());
+  root.write("dev/nvidiactl", "");
+  root.write("dev/nvidia0", "");
+  EXPECT_EQ(denied_gpus(root.path()), (std::vector<PciAddress>{{.bus = 1}, {.bus = 3}}));
+}
+
+}  // namespace
+}  // namespace rankbind

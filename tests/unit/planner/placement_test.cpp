@@ -1,0 +1,161 @@
+#include "tests/unit/planner/planning.hpp"
+
+namespace rankbind {
+namespace {
+
+// 2 sockets of 2 domains of 8 cores; an L3 for every 4 cores; 2 threads a core.
+constexpr const char* four_domains = R"(
+[[cores]]
+cpus = ["0-31", "32-63"]
+socket = "0-1"
+numa = "0-3"
+cache = "0-7"
+)";
+
+Machine with(const std::string& devices) {
+  return described(four_domains + devices);
+}
+
+const Policy first_threads{.one_thread_per_core = true};
+
+TEST(Cores, WithoutGpusRanksSpreadOverDomainsAndThenCaches) {
+  EXPECT_EQ(cpus_of(plan_ranks(with(""), 1)), "0-63");
+  EXPECT_EQ(cpus_of(plan_ranks(with(""), 2, first_threads)), "0-15 | 16-31");
+  EXPECT_EQ(cpus_of(plan_ranks(with(""), 3, first_threads)), "0-7 | 8-15 | 16-31");
+  EXPECT_EQ(cpus_of(plan_ranks(with(""), 6, first_threads)),
+            "0-3 | 4-7 | 8-15 | 16-19 | 20-23 | 24-31");
+}
+
+TEST(Cores, TheRemainderGoesWhereItKeepsCachesWhole) {
+  const Machine machine = described("[[cores]]\ncpus = '0-10'\ncache = [0,0,0,1,1,1,1,2,2,2,2]");
+  EXPECT_EQ(cpus_of(plan_ranks(machine, 3)), "0-2 | 3-6 | 7-10");
+}
+
+TEST(Cores, ACpusetWithOneThreadOfEachCoreUsesThemAll) {
+  const NodePlan plan = plan_ranks(with(""), 2, {.cpus = cpus("32-63")});
+  EXPECT_EQ(cpus_of(plan), "32-47 | 48-63");
+  EXPECT_EQ(variable_of(plan, "OMP_NUM_THREADS"), "16 | 16");
+}
+
+TEST(Cores, EachRankGetsAnEqualShareOfEachKind) {
+  const Machine hybrid = described("[[cores]]\ncpus = '0-3'\n[[cores]]\ncpus = '4-11'\nkind = 1");
+  EXPECT_EQ(cpus_of(plan_ranks(hybrid, 2)), "0-1,4-7 | 2-3,8-11");
+  EXPECT_EQ(cpus_of(plan_ranks(hybrid, 3)), "0-1,4-5 | 2,6-8 | 3,9-11");
+}
+
+TEST(Cores, RanksFarFromTheirGpuTakeIdleDomains) {
+  const NodePlan plan = plan_ranks(with("[[gpus]]\nnuma = [0, 2]"), 2, {.cpus = cpus("16-31")});
+  EXPECT_EQ(cpus_of(plan), "24-31 | 16-23");
+  EXPECT_TRUE(mentions(all_of(plan.warnings), "for local rank 0;"));
+}
+
+TEST(Cores, ReservedCoresAreTheFirstOfEachGroup) {
+  Policy policy{.reservation = {1, CoreGroup::l3}, .one_thread_per_core = true};
+  EXPECT_EQ(cpus_of(plan_ranks(with("[[gpus]]\nnuma = 1"), 2, policy)), "9-11 | 13-15");
+  policy.cpus = cpus("8");
+  const NodePlan starved = plan_ranks(with(""), 1, policy);
+  EXPECT_EQ(cpus_of(starved), "8");
+  EXPECT_TRUE(mentions(all_of(starved.warnings), "--reserve-cores"));
+}
+
+TEST(Cores, ACountIsCutOrToppedUpFromTheNearestIdleCores) {
+  const Machine machine = with("[[gpus]]\nnuma = [1, 3]");
+  const auto each = [&](std::size_t count) {
+    return plan_ranks(machine, 2, {.cores_per_rank = count, .one_thread_per_core = true});
+  };
+  EXPECT_EQ(cpus_of(each(3)), "8-10 | 24-26");
+  EXPECT_EQ(cpus_of(each(10)), "0-1,8-15 | 16-17,24-31");
+  EXPECT_EQ(cpus_of(each(20)), "0-15 | 16-31");
+  EXPECT_TRUE(mentions(all_of(each(20).warnings), "--cores-per-rank"));
+}
+
+TEST(Cores, MasksThatTheLauncherAlreadyDividedAreKept) {
+  const Machine machine = with("[[gpus]]\nnuma = [0, 1, 2, 3]");
+  const NodePlan plan = plan_node(machine, {.ranks = {{cpus("6-13")}, {cpus("30")}}}, {});
+  EXPECT_EQ(cpus_of(plan), "6-13 | 30");
+  EXPECT_EQ(plan.placements[1].gpus.at(0).index, 3);
+}
+
+TEST(Memory, ANodeThatTheCpusetLacksIsReplacedByTheNearest) {
+  const Machine machine = built_in("accelerateai");
+  NodeJob job = unrestricted_job(machine, 1);
+  job.ranks[0].memory = NumaSet::from_list("2,4");
+  const NodePlan plan = plan_node(machine, job, {});
+  EXPECT_EQ(cpus_of(plan) + " " + memory_of(plan), "24-31 2");
+  EXPECT_TRUE(mentions(all_of(plan.warnings), "cpuset.mems"));
+}
+
+TEST(Memory, IsPreferredByDefault) {
+  EXPECT_EQ(plan_ranks(with(""), 1).placements[0].memory.policy, MemoryPolicy::preferred);
+}
+
+TEST(Gpus, MoreRanksThanGpusShareEvenlyAndAreTold) {
+  const NodePlan plan = plan_ranks(with("[[gpus]]\nnuma = [0, 2]"), 5);
+  EXPECT_EQ(gpus_of(plan), "0 | 0 | 0 | 1 | 1");
+  EXPECT_TRUE(mentions(all_of(plan.warnings), "5 ranks share 2 GPUs"));
+}
+
+constexpr const char* crosswise_pairs = R"(
+[[gpus]]
+numa = [0, 1, 2, 3]
+[[links]]
+gpus = ["0,3", "1,2"]
+gigabytes_per_second = [100, 300]
+)";
+
+TEST(Gpus, FewerRanksTakeTheBestLinkedSetThatHasCores) {
+  EXPECT_EQ(gpus_of(plan_ranks(with(crosswise_pairs), 2)), "1 | 2");
+  EXPECT_EQ(gpus_of(plan_ranks(with(crosswise_pairs), 2, {.cpus = cpus("0-15,24-31")})), "0 | 3");
+}
+
+TEST(Gpus, WithoutLinksTheyTakeTheMostCoresOrOnSeveralHostsTheNic) {
+  const Machine machine = with("[[gpus]]\nnuma = [0, 0, 3, 3]\n[[nics]]\nnuma = 3");
+  EXPECT_EQ(gpus_of(plan_ranks(machine, 2)), "0 | 2");
+  NodeJob job = unrestricted_job(machine, 2);
+  job.several_hosts = true;
+  EXPECT_EQ(gpus_of(plan_node(machine, job, {})), "2 | 3");
+}
+
+TEST(Gpus, PackAndSpreadOverrideTheLinks) {
+  const Machine machine = built_in("accelerateai");
+  EXPECT_EQ(gpus_of(plan_ranks(machine, 4, {.gpu_choice = GpuChoice::pack})), "0 | 1 | 2 | 3");
+  EXPECT_EQ(gpus_of(plan_ranks(machine, 4, {.gpu_choice = GpuChoice::spread})), "0 | 2 | 4 | 6");
+}
+
+TEST(Gpus, SeveralForARankAreTheBestLinkedSets) {
+  const Policy two{.gpus_per_rank = 2, .one_thread_per_core = true};
+  const NodePlan plan = plan_ranks(with(crosswise_pairs), 2, two);
+  EXPECT_EQ(gpus_of(plan), "0,3 | 1-2");
+  EXPECT_EQ(cpus_of(plan), "0-7,24-31 | 8-23");
+  EXPECT_EQ(gpus_of(plan_ranks(with(crosswise_pairs), 1, two)), "1-2");
+  EXPECT_TRUE(mentions(all_of(plan_ranks(with(crosswise_pairs), 1, {.gpus_per_rank = 5}).warnings),
+                       "--gpus-per-rank"));
+}
+
+TEST(Gpus, ACpuOnlyJobIgnoresThem) {
+  const NodePlan plan = plan_ranks(with("[[gpus]]\nnuma = 0"), 2, {.gpus_per_rank = 0});
+  EXPECT_EQ(memory_of(plan), "0-1 | 2-3");
+  EXPECT_EQ(variable_of(plan, "CUDA_VISIBLE_DEVICES"), "- | -");
+}
+
+TEST(Gpus, TheVendorWithTheMostWinsUnlessTheUserChooses) {
+  const Machine machine = with("[[gpus]]\nnuma = [0, 1, 2]\nvendor = ['NVIDIA', 'AMD', 'AMD']");
+  EXPECT_EQ(variable_of(plan_ranks(machine, 2), "ROCR_VISIBLE_DEVICES"), "0 | 1");
+  EXPECT_EQ(variable_of(plan_ranks(machine, 1, {.gpus = {{"0-1"}}}), "CUDA_VISIBLE_DEVICES"), "0");
+}
+
+TEST(Gpus, OneInADeviceCgroupIsKeptWithAWarning) {
+  const Machine machine = with("[[gpus]]\nnuma = [0, 2]");
+  NodeJob job = unrestricted_job(machine, 2);
+  for (const std::size_t rank : {0, 1}) {
+    job.ranks[rank].denied_gpus = {machine.gpus[rank].bus_id};
+    job.ranks[rank].variables = {{"CUDA_VISIBLE_DEVICES", "0"}};
+  }
+  const NodePlan plan = plan_node(machine, job, {});
+  EXPECT_EQ(gpus_of(plan) + ", " + memory_of(plan), "1 | 0, 2 | 0");
+  EXPECT_EQ(variable_of(plan, "CUDA_VISIBLE_DEVICES"), "0 | 0");
+  EXPECT_TRUE(mentions(all_of(plan.warnings), "--gres-flags=allow-task-sharing"));
+}
+
+}  // namespace
+}  // namespace rankbind

@@ -1,0 +1,130 @@
+#include "tests/unit/planner/planning.hpp"
+
+namespace rankbind {
+namespace {
+
+constexpr const char* cuda = "CUDA_VISIBLE_DEVICES";
+constexpr const char* rocr = "ROCR_VISIBLE_DEVICES";
+constexpr const char* ucx = "UCX_NET_DEVICES";
+
+Machine four_gpus(const std::string& more = "") {
+  return described("[[cores]]\ncpus = '0-7'\nnuma = '0-1'\n[[gpus]]\ncount = 4\nnuma = '0-1'\n" +
+                   more);
+}
+
+// Two GPUs and two NICs on each of two switches.
+Machine with_nics(const std::string& prefix, const std::string& more = "") {
+  return four_gpus(
+      fmt::format("switch = '0-1'\n[[nics]]\nname = ['{0}0', '{0}1', '{0}2', '{0}3']\nnuma = "
+                  "'0-1'\nswitch = '0-1'\n{1}",
+                  prefix, more));
+}
+
+TEST(GpuList, AnInheritedListIsTheSetToChooseFrom) {
+  const NodePlan plan = plan_ranks(four_gpus(), 2, {}, {{cuda, "3,1"}});
+  EXPECT_EQ(variable_of(plan, cuda), "1 | 3");
+  EXPECT_EQ(variable_of(plan, "CUDA_DEVICE_ORDER"), "PCI_BUS_ID | PCI_BUS_ID");
+}
+
+TEST(GpuList, UuidsAreReadByPrefixAndWrittenWhole) {
+  const Machine machine = four_gpus("uuid = ['GPU-a1', 'GPU-b1', 'GPU-c1', 'GPU-d1']");
+  const NodePlan plan = plan_ranks(machine, 2, {}, {{cuda, "GPU-D,2"}});
+  EXPECT_EQ(variable_of(plan, cuda), "GPU-c1 | GPU-d1");
+  EXPECT_EQ(variable_of(plan, "CUDA_DEVICE_ORDER"), "- | -");
+}
+
+TEST(GpuList, ABadIndexDropsItselfAndTheRestAsInCuda) {
+  EXPECT_EQ(gpus_of(plan_ranks(four_gpus(), 2, {}, {{cuda, "2,9,3"}})), "2 | 2");
+}
+
+TEST(GpuList, AnEmptyOrUnknownListIsLeftAlone) {
+  const NodePlan none = plan_ranks(four_gpus(), 1, {}, {{cuda, ""}});
+  EXPECT_EQ(variable_of(none, cuda) + all_of(none.warnings), "-");
+  const NodePlan unknown = plan_ranks(four_gpus(), 1, {}, {{cuda, "GPU-elsewhere"}});
+  EXPECT_EQ(variable_of(unknown, cuda), "-");
+  EXPECT_TRUE(mentions(all_of(unknown.warnings), "GPU-elsewhere"));
+}
+
+TEST(GpuList, AFilterOutsideTheInheritedListIsRefused) {
+  EXPECT_TRUE(
+      mentions(refusal([] { plan_ranks(four_gpus(), 1, {.gpus = {{"0"}}}, {{cuda, "2,3"}}); }),
+               "choose from 2-3"));
+}
+
+TEST(GpuList, AllPutsTheRanksOwnFirst) {
+  const NodePlan plan = plan_ranks(four_gpus(), 2, {.gpu_visibility = GpuVisibility::all});
+  EXPECT_EQ(variable_of(plan, cuda), "0,2,1,3 | 2,0,1,3");
+}
+
+TEST(GpuList, OrderedPutsItAtTheLocalRankEvenWhenGpusAreShared) {
+  const Policy ordered{.gpu_visibility = GpuVisibility::ordered};
+  EXPECT_EQ(variable_of(plan_ranks(four_gpus(), 2, ordered), cuda), "0,2,1,3 | 0,2,1,3");
+  const NodePlan crowded = plan_ranks(four_gpus(), 8, ordered);
+  for (std::size_t rank = 0; rank < 8; ++rank) {
+    const Placement& own = crowded.placements[rank];
+    EXPECT_EQ(own.gpus[0].ordinal, rank % 4);
+    EXPECT_EQ(split(*own.env.at(cuda), ",").at(rank % 4), std::to_string(own.gpus[0].index));
+  }
+}
+
+TEST(GpuList, AmdGetsOneVariableAndTheOthersAreReconciled) {
+  const Machine machine = four_gpus("vendor = 'AMD'");
+  const NodePlan from_slurm = plan_ranks(machine, 2, {}, {{rocr, "2,3"}, {cuda, "2,3"}});
+  EXPECT_EQ(variable_of(from_slurm, rocr), "2 | 3");
+  EXPECT_EQ(variable_of(from_slurm, cuda), "(unset) | (unset)");
+  EXPECT_EQ(
+      variable_of(plan_ranks(machine, 1, {}, {{rocr, "2,3"}, {"HIP_VISIBLE_DEVICES", "1"}}), rocr),
+      "3");
+  EXPECT_EQ(variable_of(plan_ranks(machine, 1, {}, {{cuda, "1"}}), rocr), "1");
+}
+
+TEST(GpuList, AmdIndicesFollowRocmsOrder) {
+  const Machine machine = four_gpus("vendor = 'AMD'\nruntime_index = [2, 3, 1, 0]");
+  EXPECT_EQ(variable_of(plan_ranks(machine, 4), rocr), "2 | 3 | 1 | 0");
+  EXPECT_EQ(gpus_of(plan_ranks(machine, 1, {}, {{rocr, "0"}})), "3");
+}
+
+TEST(GpuList, IntelIndicesCountCardsInPciOrder) {
+  const NodePlan plan = plan_ranks(four_gpus("vendor = 'Intel'"), 2);
+  EXPECT_EQ(variable_of(plan, "ZE_AFFINITY_MASK"), "0 | 2");
+  EXPECT_EQ(variable_of(plan, "ZE_FLAT_DEVICE_HIERARCHY"), "COMPOSITE | COMPOSITE");
+}
+
+TEST(Nics, TwoOnASwitchGoOneEachOrBothToALoneRank) {
+  EXPECT_EQ(variable_of(plan_ranks(with_nics("m"), 4), ucx), "m0:1 | m1:1 | m2:1 | m3:1");
+  EXPECT_EQ(variable_of(plan_ranks(with_nics("m"), 2), ucx), "m0:1,m1:1 | m2:1,m3:1");
+}
+
+TEST(Nics, NcclGetsNoListOrOneForTheWholeNode) {
+  EXPECT_EQ(variable_of(plan_ranks(with_nics("m"), 2), "NCCL_IB_HCA"), "- | -");
+  const NodePlan plan = plan_ranks(with_nics("m"), 2, {.nics = {{"M0", "m2", "storage"}}});
+  EXPECT_EQ(variable_of(plan, "NCCL_IB_HCA"), "=m0:1,m2:1 | =m0:1,m2:1");
+  EXPECT_TRUE(mentions(all_of(plan.warnings), "'storage'"));
+}
+
+TEST(Nics, LibfabricFiltersAreNodeWideWhereTheyWouldReachNccl) {
+  const Machine cray = with_nics("cxi", "kind = 'Slingshot'");
+  EXPECT_EQ(variable_of(plan_ranks(cray, 4), "FI_CXI_DEVICE_NAME"), "cxi0 | cxi1 | cxi2 | cxi3");
+  EXPECT_EQ(variable_of(plan_ranks(cray, 1, {}, {{"NCCL_NET", "OFI"}}), "FI_CXI_DEVICE_NAME"),
+            "cxi0,cxi1,cxi2,cxi3");
+  EXPECT_EQ(variable_of(plan_ranks(with_nics("e", "kind = 'EFA'"), 2), "FI_EFA_IFACE"),
+            "e0,e1,e2,e3 | e0,e1,e2,e3");
+}
+
+TEST(Nics, InfinibandBeatsANearerRoceAndNoLivePortSetsNothing) {
+  const Machine mixed = with_nics("m", "kind = ['RoCE', 'RoCE', 'RoCE', 'InfiniBand']");
+  EXPECT_EQ(variable_of(plan_ranks(mixed, 2), ucx), "m3:1 | m3:1");
+  EXPECT_EQ(variable_of(plan_ranks(with_nics("m", "live_ports = 'none'"), 1), ucx), "-");
+}
+
+TEST(Nics, TheUsersChoiceIsLeftAloneAndShown) {
+  const NodePlan plan = plan_ranks(with_nics("m"), 1, {}, {{ucx, "m3:1"}});
+  EXPECT_EQ(variable_of(plan, ucx), "-");
+  EXPECT_EQ(plan.placements[0].nics.at(0).name, "m3");
+  for (const char* transports : {"tcp,sm", "^ib"}) {
+    EXPECT_EQ(variable_of(plan_ranks(with_nics("m"), 1, {}, {{"UCX_TLS", transports}}), ucx), "-");
+  }
+}
+
+}  // namespace
+}  // namespace rankbind
