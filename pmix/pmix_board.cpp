@@ -36,6 +36,8 @@ struct ReleaseValue {
   void operator()(pmix_value_t* value) const { PMIX_VALUE_RELEASE(value); }
 };
 
+using Value = std::unique_ptr<pmix_value_t, ReleaseValue>;
+
 class PmixBoard final : public Board {
  public:
   PmixBoard(std::chrono::milliseconds timeout, std::optional<int> server)
@@ -53,7 +55,10 @@ class PmixBoard final : public Board {
       ranks.push_back(Rank{parse_integer<unsigned>(peer).value_or(0)});
     }
     std::ranges::sort(ranks);
-    return peers_ = ranks;
+    // Open MPI 4's hash store gives another node's list unless mpirun's own host has rank 0 and the
+    // hosts follow in the order of their daemons.
+    peers_ = std::ranges::binary_search(ranks, Rank{self_.rank}) ? ranks : ranks_with_own_node_id();
+    return peers_;
   }
 
   void post(const char* key, const std::string& record, Reach reach) override {
@@ -91,17 +96,39 @@ class PmixBoard final : public Board {
     return info;
   }
 
-  std::optional<std::string> get_text(pmix_rank_t rank, const char* key) {
+  Value get(pmix_rank_t rank, const char* key, const pmix_info_t& directive) {
     pmix_proc_t owner = self_;
     owner.rank = rank;
+    pmix_value_t* found = nullptr;
+    const pmix_status_t status = PMIx_Get(&owner, key, &directive, 1, &found);
+    Value value(found);
+    return status == PMIX_SUCCESS ? std::move(value) : nullptr;
+  }
+
+  // From what this process already holds, without asking the server.
+  std::optional<std::uint32_t> get_number(pmix_rank_t rank, const char* key) {
+    const Value value = get(rank, key, flag_info(PMIX_OPTIONAL));
+    return value && value->type == PMIX_UINT32 ? std::optional(value->data.uint32) : std::nullopt;
+  }
+
+  std::vector<Rank> ranks_with_own_node_id() {
+    const auto own = get_number(self_.rank, PMIX_NODEID);
+    const std::uint32_t size = get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE).value_or(0);
+    std::vector<Rank> ranks;
+    for (pmix_rank_t rank = 0; own && rank < size; ++rank) {
+      if (get_number(rank, PMIX_NODEID) == own) {
+        ranks.push_back(Rank{rank});
+      }
+    }
+    return ranks;
+  }
+
+  std::optional<std::string> get_text(pmix_rank_t rank, const char* key) {
     // This node's records are here by now, if they exist. Others may not be: a PMIx 5 server
     // fetches them for a PMIx 4 client only on demand, even after a collecting fence.
     const bool local = std::ranges::binary_search(peers_, Rank{rank});
-    const pmix_info_t patience = local ? flag_info(PMIX_IMMEDIATE) : timeout_info();
-    pmix_value_t* found = nullptr;
-    const pmix_status_t status = PMIx_Get(&owner, key, &patience, 1, &found);
-    const std::unique_ptr<pmix_value_t, ReleaseValue> value(found);
-    if (status != PMIX_SUCCESS || !value) {
+    const Value value = get(rank, key, local ? flag_info(PMIX_IMMEDIATE) : timeout_info());
+    if (!value) {
       return std::nullopt;
     }
     if (value->type == PMIX_STRING && value->data.string != nullptr) {
