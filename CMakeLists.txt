@@ -5,6 +5,8 @@ project(rankbind VERSION 0.1.0 LANGUAGES C CXX
 option(RANKBIND_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RANKBIND_MPI "Build the MPI helpers, where MPI is found" ON)
 option(RANKBIND_FORTRAN "Build the Fortran module, where a compiler is found" ON)
+option(RANKBIND_SCOTCH "Order ranks by their traffic (needs Scotch 7)" ON)
+option(RANKBIND_YAML "Read Slurm's topology.yaml (needs yaml-cpp)" ON)
 option(RANKBIND_WERROR "Treat compiler warnings as errors" OFF)
 option(RANKBIND_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
 set(RANKBIND_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

@@ -6,6 +6,9 @@ target_compile_definitions(rankbind_command PRIVATE RANKBIND_VERSION="${PROJECT_
 target_link_libraries(rankbind_command PRIVATE
   rankbind_apply rankbind_binder rankbind_description rankbind_discovery rankbind_network
   rankbind_shim_support rankbind_pmix rankbind_report CLI11::CLI11)
+target_sources(rankbind_command PRIVATE job_hosts.cpp pattern.cpp run_command.cpp)
+target_link_libraries(rankbind_command PRIVATE
+  rankbind_network_file rankbind_traffic_file rankbind_traffic_order)
 # A library that lacks a symbol then fails the shim's trial run, and not the real one.
 target_link_options(rankbind_command PRIVATE LINKER:-z,now)
 install(TARGETS rankbind_command)

@@ -16,6 +16,8 @@ namespace {
 constexpr auto all_commands = std::to_array<Command>({
     {"exec", command::exec, "[--] PROGRAM [ARGUMENT...]",
      "Bind this rank, then run the program; the word exec may be left out"},
+    {"run", command::run, "[--] PROGRAM [ARGUMENT...]",
+     "Start the job with mpirun or srun, its ranks ordered across the hosts"},
     {"plan", command::plan, "", "Show the plan for this machine or any other; binds nothing"},
     {"machine", command::machine, "", "Show what was discovered"},
     {"check", command::check, "[PID...]",
@@ -134,8 +136,10 @@ CommandLine parse_command_line(const Command& command, const Arguments& argument
   }
   for (const auto& [option, parsed] : declared) {
     if (parsed->count() > 0) {
-      line.flags[std::string(option->name)] = {parsed->results().back(),
-                                               flag_names(*option, " or ")};
+      const bool adds_up = option->kind == OptionKind::arguments;
+      line.flags[std::string(option->name)] = {
+          adds_up ? join(parsed->results(), " ") : parsed->results().back(),
+          flag_names(*option, " or ")};
     }
   }
   if (command.operands.empty() && !line.operands.empty()) {

@@ -22,6 +22,9 @@ int exec_command(const Command& command, const Invocation& invocation);
 // The wrapper as the preload shim calls it (see bindings/preload/protocol.h).
 int resume_command(const Invocation& invocation);
 
+// Returns only after a dry run, or if the launcher did not start.
+int run_command(const CommandLine& line, const Environment& environment);
+
 int plan_command(const CommandLine& line, const Environment& environment);
 int check_command(const CommandLine& line, const Environment& environment);
 int machine_command(const CommandLine& line, const Environment& environment);

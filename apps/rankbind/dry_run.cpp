@@ -1,61 +1,147 @@
 #include "apps/rankbind/dry_run.hpp"
 
+#include <algorithm>
 #include <map>
+#include <numeric>
 
+#include "apps/rankbind/job_hosts.hpp"
+#include "apps/rankbind/pattern.hpp"
 #include "pmix/allocation.hpp"
 #include "runtime/machine/discovery.hpp"
-#include "runtime/network/host_list.hpp"
+#include "runtime/planner/locality.hpp"
 #include "runtime/planner/node_planner.hpp"
+#include "runtime/planner/order/inside_hosts.hpp"
 #include "runtime/planner/variables.hpp"
-#include "runtime/support/text.hpp"
 
 namespace rankbind {
 namespace {
 
-// This process's own CPUs and devices say nothing about another machine or other hosts.
-RankLimits limits_for(const Options& options, const Machine& machine,
-                      const Environment& environment) {
-  if (options.machine || options.hosts) {
-    return {.cpus = all_cpus(machine), .variables = inherited_variables(environment)};
+// Finds the machine when it is first needed, and plans each kind of host once.
+class NodePlanner {
+ public:
+  NodePlanner(DryRun& run, const Options& options, const Environment& environment, bool is_here)
+      : run_(run), options_(options), environment_(environment), is_here_(is_here) {}
+
+  std::size_t natural_count() {
+    find_machine_once();
+    return natural_rank_count(run_.machine, run_.limits, options_.policy);
   }
-  return inherited_limits(observe_rank({.environment = environment}));
+
+  std::shared_ptr<const NodePlan> plan(std::size_t ranks, const Indices& places = {}) {
+    std::shared_ptr<const NodePlan>& node = plans_[{ranks, places}];
+    if (!node) {
+      find_machine_once();
+      NodeJob job = node_job(run_, ranks);
+      job.places = places;
+      node = std::make_shared<NodePlan>(plan_node(run_.machine, job, options_.policy));
+    }
+    return node;
+  }
+
+ private:
+  void find_machine_once() {
+    if (!run_.machine.cores.empty()) {
+      return;
+    }
+    run_.machine = find_machine(options_.machine, environment_, options_.policy.gpus_per_rank > 0);
+    // This process's own CPUs and devices say nothing about another machine or other hosts.
+    run_.limits = is_here_ ? inherited_limits(observe_rank({.environment = environment_}))
+                           : RankLimits{.cpus = all_cpus(run_.machine),
+                                        .variables = inherited_variables(environment_)};
+  }
+
+  DryRun& run_;
+  const Options& options_;
+  const Environment& environment_;
+  bool is_here_;
+  std::map<std::pair<std::size_t, Indices>, std::shared_ptr<const NodePlan>> plans_;
+};
+
+// Consecutive ranks fill one block before the next.
+Order block_order(const JobHosts& hosts) {
+  Indices first_slot{0};
+  std::partial_sum(hosts.ranks_on.begin(), hosts.ranks_on.end(), std::back_inserter(first_slot));
+  Order order(first_slot.back());
+  unsigned next = 0;
+  for (const std::size_t host : hosts.by_block) {
+    for (std::size_t slot = first_slot[host]; slot < first_slot[host + 1]; ++slot) {
+      order[slot] = Rank{next++};
+    }
+  }
+  return order;
+}
+
+Slots slots_of(const JobHosts& hosts, bool with_inside, NodePlanner& nodes) {
+  Slots slots = slots_on(hosts.network, hosts.ranks_on);
+  if (with_inside) {
+    std::vector<const Placement*> placements;
+    for (const std::size_t count : hosts.ranks_on) {
+      for (const Placement& placement : nodes.plan(count)->placements) {
+        placements.push_back(&placement);
+      }
+    }
+    slots.inside_hosts = levels_inside_hosts(slots, placements);
+  }
+  return slots;
+}
+
+// Launchers number a host's ranks in ascending order, so it is the places that are permuted. This
+// sorts the ranks of a host's slots, and gives the slot that each had; nothing if none moved.
+Indices sort_into_local_ranks(std::vector<Rank>& ranks) {
+  if (std::ranges::is_sorted(ranks)) {
+    return {};
+  }
+  Indices places(ranks.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::sort(places, {}, [&](std::size_t slot) { return ranks[slot]; });
+  std::ranges::sort(ranks);
+  return places;
 }
 
 }  // namespace
 
 NodeJob node_job(const DryRun& run, std::size_t ranks) {
-  if (ranks > max_ranks_per_host) {
-    throw InputError("{} ranks on one host is over the limit of {}; give more --hosts", ranks,
-                     max_ranks_per_host);
-  }
   return {std::vector(ranks, run.limits), run.several_hosts};
 }
 
-DryRun plan_dry_run(const Options& options, const Environment& environment) {
-  DryRun run{.machine =
-                 find_machine(options.machine, environment, options.policy.gpus_per_rank > 0)};
-  run.limits = limits_for(options, run.machine, environment);
-  const std::vector<std::string> hosts =
-      options.hosts ? expand_host_list(*options.hosts) : std::vector{host_name()};
-  const std::size_t ranks = options.ranks.value_or(
-      hosts.size() * natural_rank_count(run.machine, run.limits, options.policy));
-  if (ranks < hosts.size()) {
-    throw InputError("-n {} is too few for {}; list fewer", ranks, count_of(hosts.size(), "host"));
+DryRun plan_dry_run(const Options& options, const Environment& environment, Detail detail) {
+  const std::optional<Grid> grid = grid_in(options);
+  Options sized = options;
+  if (grid && !sized.ranks) {
+    sized.ranks = ranks_in(*grid);
   }
-  run.several_hosts = hosts.size() > 1;
-  std::map<std::size_t, std::shared_ptr<const NodePlan>> by_size;
-  unsigned next = 0;
-  for (std::size_t i = 0; i < hosts.size(); ++i) {
-    const std::size_t count = (ranks / hosts.size()) + (i < ranks % hosts.size() ? 1 : 0);
-    auto& node = by_size[count];
-    if (!node) {
-      node =
-          std::make_shared<NodePlan>(plan_node(run.machine, node_job(run, count), options.policy));
+  std::vector<OfferedHost> offer = offered_hosts(sized, environment);
+  const bool is_here = !options.machine && !options.hosts && !options.hostfile &&
+                       offer.size() == 1 && offer.front().name == host_name();
+  DryRun run;
+  NodePlanner nodes(run, options, environment, is_here);
+  JobHosts hosts = take_hosts(std::move(offer), sized, [&] { return nodes.natural_count(); });
+  run.several_hosts = hosts.ranks_on.size() > 1;
+  run.plan.warnings = std::move(hosts.warnings);
+
+  const Order order = grid || options.traffic
+                          ? order_by_pattern(options, slots_of(hosts, options.order_gpus, nodes),
+                                             run.plan.crossings)
+                          : block_order(hosts);
+
+  std::map<Indices, std::vector<Rank>> permuted;
+  auto next = order.begin();
+  for (std::size_t i = 0; i < hosts.ranks_on.size(); ++i) {
+    const auto end = next + static_cast<std::ptrdiff_t>(hosts.ranks_on[i]);
+    HostPlan& host = run.plan.hosts.emplace_back(
+        HostPlan{.name = std::move(hosts.network.hosts[i]), .ranks = {next, end}});
+    next = end;
+    const Indices places = sort_into_local_ranks(host.ranks);
+    if (!places.empty()) {
+      std::ranges::copy(host.ranks, std::back_inserter(permuted[places]));
     }
-    HostPlan& host = run.plan.hosts.emplace_back(HostPlan{.name = hosts[i], .node = node});
-    while (host.ranks.size() < count) {
-      host.ranks.push_back(Rank{next++});
+    if (detail == Detail::placements) {
+      host.node = nodes.plan(host.ranks.size(), places);
     }
+  }
+  for (auto& [places, ranks] : permuted) {
+    const bool everywhere = ranks.size() == order.size();
+    run.local_orders.push_back({places, everywhere ? std::vector<Rank>{} : std::move(ranks)});
   }
   return run;
 }

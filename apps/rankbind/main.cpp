@@ -44,6 +44,9 @@ int dispatch(Invocation invocation) {
   if (chosen.bit == command::check) {
     return check_command(line, invocation.environment);
   }
+  if (chosen.bit == command::run) {
+    return run_command(line, invocation.environment);
+  }
   return (chosen.bit == command::plan ? plan_command : machine_command)(line,
                                                                         invocation.environment);
 }

@@ -22,11 +22,15 @@ std::string exported(Export format, const DryRun& run) {
       return export_srun_arguments(run.plan);
     case Export::script:
       return export_script(run.plan);
+    case Export::hostfile:
+      return export_hostfile(run.plan);
+    case Export::cray:
+      return export_cray_rank_order(run.plan);
   }
   return {};
 }
 
-// Hosts with as many ranks have the same plan, so one of each is enough.
+// Hosts with as many ranks have the same places, so one of each is enough.
 std::string explained(const DryRun& run, const Policy& policy) {
   std::string text;
   IndexSet sizes_seen;
@@ -64,12 +68,12 @@ int plan_command(const CommandLine& line, const Environment& environment) {
     print(exported(*options.export_as, run));
     deliver_warnings(warnings, false, true);
   } else if (options.explain) {
-    print(explained(run, options.policy));
+    print(explained(run, options.policy) + crossings_table(run.plan));
     deliver_warnings(warning_texts({.warnings = run.plan.warnings}), false, true);
   } else if (options.json) {
     print(plan_json(run.plan));
   } else {
-    std::string text = plan_table(run.plan);
+    std::string text = plan_table(run.plan) + crossings_table(run.plan);
     for (const std::string& warning : warnings) {
       text += fmt::format("warning: {}\n", warning);
     }

@@ -1,10 +1,39 @@
 #include "bindings/binder/job_review.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <unordered_map>
 
+#include "runtime/planner/order/host_choice.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
+namespace {
+
+// "rackA" from "rackA.gb01 block.node". Leaf switches give nothing, as most jobs span several.
+std::string_view slurm_block(const HostNews& host) {
+  const std::string_view address = host.switch_address;
+  return address.ends_with(" block.node") ? address.substr(0, address.find_first_of(". "))
+                                          : std::string_view{};
+}
+
+// No host tells how large its block is, so the job's fullest one stands for a whole block.
+template <typename BlockOf>
+std::vector<Warning> review_blocks(const std::vector<HostNews>& hosts, std::string_view kind,
+                                   BlockOf block_of) {
+  std::unordered_map<std::string_view, std::size_t> sizes;
+  std::size_t fullest = 1;
+  for (const HostNews& host : hosts) {
+    const std::string_view block = std::invoke(block_of, host);
+    if (block.empty()) {
+      return {};
+    }
+    fullest = std::max(fullest, ++sizes[block]);
+  }
+  return review_split(kind, hosts.size(), sizes.size(), fullest);
+}
+
+}  // namespace
 
 std::string switch_address(const Environment& environment) {
   const auto address = lookup(environment, "SLURM_TOPOLOGY_ADDR");
@@ -13,9 +42,12 @@ std::string switch_address(const Environment& environment) {
 }
 
 std::vector<Warning> review_job(const std::vector<HostNews>& hosts) {
-  std::vector<Warning> warnings;
   if (hosts.empty()) {
-    return warnings;
+    return {};
+  }
+  std::vector<Warning> warnings = review_blocks(hosts, "NVLink domain", &HostNews::nvlink_domain);
+  if (warnings.empty()) {
+    warnings = review_blocks(hosts, "block", slurm_block);
   }
   const auto [fewest, most] = std::ranges::minmax_element(hosts, {}, &HostNews::nic_count);
   if (fewest->nic_count != most->nic_count) {

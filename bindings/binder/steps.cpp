@@ -107,8 +107,12 @@ MachineRecord discover(const Request& request) {
 }
 
 NodePlan plan_for(const Request& request, const Machine& machine, const NodeJob& job) {
-  return request.options.plan ? adopt_saved_plan(request, machine, job)
-                              : plan_node(machine, job, request.options.policy);
+  if (request.options.plan) {
+    return adopt_saved_plan(request, machine, job);
+  }
+  NodeJob ordered = job;
+  ordered.places = places_for(request.options.local_orders, request.process.launch.rank);
+  return plan_node(machine, ordered, request.options.policy);
 }
 
 Applied apply_for(const Request& request, const std::optional<Placement>& placement) {

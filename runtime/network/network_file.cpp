@@ -1,149 +1,11 @@
 #include "runtime/network/network_file.hpp"
 
-#include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/yaml.h>
-
-#include <algorithm>
-#include <map>
-
 #include "runtime/network/topology_conf.hpp"
-#include "runtime/network/wiring.hpp"
-#include "runtime/support/error.hpp"
-#include "runtime/support/files.hpp"
 #include "runtime/support/lines.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
 namespace {
-
-constexpr std::size_t file_limit = 4 * mebibyte;
-
-// Follows only the fixed shape of the format, and counts what it copies. So aliases, which
-// yaml-cpp shares and does not expand, cannot multiply the work.
-class YamlReader {
- public:
-  explicit YamlReader(std::string_view source) : source_(source) {}
-
-  Network read(const YAML::Node& root) {
-    const YAML::Node topology = chosen_topology(root);
-    Fields fields = topology_fields(topology);
-    if (fields.contains("tree") == fields.contains("block")) {
-      throw InputError(
-          "{}: topology {} must be either a tree or a block; give cluster_default: true "
-          "to one that is",
-          where(topology), in_quotes(text_of(fields["topology"])));
-    }
-    if (fields.contains("tree")) {
-      read_tree(fields["tree"]);
-    } else {
-      read_blocks(fields["block"]);
-    }
-    return wiring_.network(source_);
-  }
-
- private:
-  using Fields = std::map<std::string, YAML::Node>;
-
-  [[nodiscard]] std::string where(const YAML::Node& node) const {
-    const int line = node.Mark().line;
-    return line < 0 ? std::string(source_) : fmt::format("{}, line {}", source_, line + 1);
-  }
-
-  std::string scalar_of(const YAML::Node& node) {
-    if (!node.IsScalar() && !node.IsNull()) {
-      throw InputError("{}: a name or a list of names is expected; check the indentation",
-                       where(node));
-    }
-    copied_ += node.Scalar().size() + 1;
-    if (copied_ > 2 * file_limit) {
-      throw InputError("{}: aliases repeat more than {} MiB of text; write the lists out",
-                       where(node), 2 * file_limit / mebibyte);
-    }
-    return node.Scalar();
-  }
-
-  // A scalar, or a sequence of them as one list with commas.
-  std::string text_of(const YAML::Node& node) {
-    if (!node.IsSequence()) {
-      return scalar_of(node);
-    }
-    std::vector<std::string> items;
-    for (const YAML::Node& item : node) {
-      items.push_back(scalar_of(item));
-    }
-    return join(items);
-  }
-
-  // With no `known` keys, any are allowed.
-  Fields fields_of(const YAML::Node& node, const std::vector<std::string>& known) {
-    if (!node.IsMap()) {
-      throw InputError("{}: 'key: value' lines are expected; check the indentation", where(node));
-    }
-    Fields fields;
-    for (const auto& entry : node) {
-      const std::string key = lower_case(scalar_of(entry.first));
-      if (!known.empty() && std::ranges::find(known, key) == known.end()) {
-        throw InputError("{}: the key {} is unknown here; use {}", where(entry.first),
-                         in_quotes(key), join(known, ", "));
-      }
-      if (!fields.emplace(key, entry.second).second) {
-        throw InputError("{}: the key {} is repeated; start each entry of a list with '- '",
-                         where(entry.first), in_quotes(key));
-      }
-    }
-    return fields;
-  }
-
-  // Slurm adds kinds of topology, and a file may hold some beside the one in use.
-  Fields topology_fields(const YAML::Node& node) { return fields_of(node, {}); }
-
-  void expect_list(const YAML::Node& node, std::string_view key) const {
-    if (!node.IsSequence() || node.size() == 0) {
-      throw InputError("{}: a list is expected; start each entry with '- {}: NAME'", where(node),
-                       key);
-    }
-  }
-
-  YAML::Node chosen_topology(const YAML::Node& root) {
-    expect_list(root, "topology");
-    for (const YAML::Node& topology : root) {
-      const YAML::Node flag = topology_fields(topology)["cluster_default"];
-      bool is_default = false;
-      if (!flag.IsNull() && !YAML::convert<bool>::decode(flag, is_default)) {
-        throw InputError("{}: cluster_default is {}; write true or false", where(flag),
-                         in_quotes(text_of(flag)));
-      }
-      if (is_default) {
-        return topology;
-      }
-    }
-    return root[0];
-  }
-
-  void read_tree(const YAML::Node& tree) {
-    const YAML::Node switches = fields_of(tree, {"switches"})["switches"];
-    expect_list(switches, "switch");
-    for (const YAML::Node& entry : switches) {
-      Fields fields = fields_of(entry, {"switch", "children", "nodes"});
-      wiring_.add_switch(scalar_of(fields["switch"]), text_of(fields["nodes"]),
-                         text_of(fields["children"]), where(entry));
-    }
-  }
-
-  void read_blocks(const YAML::Node& block) {
-    Fields top = fields_of(block, {"block_sizes", "blocks"});
-    wiring_.set_block_sizes(text_of(top["block_sizes"]), where(top["block_sizes"]));
-    expect_list(top["blocks"], "block");
-    for (const YAML::Node& entry : top["blocks"]) {
-      Fields fields = fields_of(entry, {"block", "nodes"});
-      wiring_.add_block(scalar_of(fields["block"]), text_of(fields["nodes"]), where(entry));
-    }
-  }
-
-  std::string_view source_;
-  Wiring wiring_;
-  std::size_t copied_ = 0;
-};
 
 // Every line of a topology.conf starts with a key and '='.
 bool is_yaml(std::string_view text) {
@@ -157,22 +19,8 @@ bool is_yaml(std::string_view text) {
 
 }  // namespace
 
-Network parse_topology_yaml(const std::string& text, std::string_view source) {
-  try {
-    return YamlReader(source).read(YAML::Load(text));
-  } catch (const YAML::DeepRecursion& error) {
-    throw InputError("{}, line {}: the nesting is too deep; a topology needs five levels", source,
-                     error.mark.line + 1);
-  } catch (const YAML::Exception& error) {
-    throw InputError(
-        "{}, line {}: bad YAML, {}; indent with spaces, and quote lists that have "
-        "brackets",
-        source, error.mark.line + 1, in_quotes(error.msg));
-  }
-}
-
 Network read_network_file(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path, "network file", file_limit);
+  const std::string text = read_text_file(path, "network file", network_file_limit);
   const std::string source = "network file " + in_quotes(path.string());
   return is_yaml(text) ? parse_topology_yaml(text, source) : parse_topology_conf(text, source);
 }

@@ -6,8 +6,11 @@
 #include <string_view>
 
 #include "runtime/network/network.hpp"
+#include "runtime/support/files.hpp"
 
 namespace rankbind {
+
+constexpr std::size_t network_file_limit = 4 * mebibyte;
 
 // Slurm's topology.conf or topology.yaml, told apart by content. Throws InputError.
 Network read_network_file(const std::filesystem::path& path);

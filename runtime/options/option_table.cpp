@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "runtime/support/names.hpp"
+#include "runtime/support/shell_words.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
@@ -10,7 +11,6 @@ namespace {
 
 using Text = std::string_view;
 
-constexpr std::size_t max_ranks = 16'000'000;
 constexpr double max_timeout_seconds = 86400;
 
 std::optional<bool> as_switch(Text text) {
@@ -114,10 +114,34 @@ constexpr unsigned any_command = placing | command::machine | command::check;
 
 // clang-format off
 constexpr std::array table = std::to_array<OptionSpec>({
-    {"ranks", value, "N", ordering, "Ranks in the job (default: one for each GPU)",
+    {"ranks", value, "N", ordering, "Ranks in the job (default: the grid's, or one for each slot or GPU)",
      [](Options& o, Text t) { o.ranks = count_in(t, 1, max_ranks); }, 'n'},
     {"hosts", value, "LIST", ordering, "The job's hosts, as a Slurm host list such as n[01-16]",
      [](Options& o, Text t) { o.hosts = not_empty(t); }},
+    {"hostfile", path, "FILE", ordering, "The job's hosts, as an Open MPI hostfile",
+     [](Options& o, Text t) { o.hostfile = not_empty(t); }},
+    {"ranks-per-host", value, "N", ordering, "Take only as many of the hosts as the job needs at N ranks each",
+     [](Options& o, Text t) { o.ranks_per_host = count_in(t, 1, max_ranks_per_host); }},
+    {"segment", value, "N", ordering, "Take hosts in groups of N that each lie in one block",
+     [](Options& o, Text t) { o.segment = count_in(t, 1, max_ranks); }},
+    {"network", path, "FILE", ordering, "The cluster's wiring, as Slurm's topology.conf or topology.yaml",
+     [](Options& o, Text t) { o.network = not_empty(t); }},
+    {"grid", value, "AxBxC", ordering, "Keep the neighbours of this row-major grid of ranks together",
+     [](Options& o, Text t) { o.grid = not_empty(t); }},
+    {"periodic", optional_value, "LIST", ordering, "The grid wraps round in every dimension, or as =1,0,1 says",
+     [](Options& o, Text t) { o.periodic = as_switch(t).value_or(true) ? not_empty(t) : ""; }},
+    {"weights", value, "LIST", ordering, "What a rank sends to one neighbour along each dimension of the grid",
+     [](Options& o, Text t) { o.weights = not_empty(t); }},
+    {"traffic", path, "FILE", ordering, "Order ranks by this CSV table or Open MPI recording",
+     [](Options& o, Text t) { o.traffic = not_empty(t); }},
+    {"order-gpus", flag, "", ordering, "Follow the pattern inside hosts too; can corrupt NCCL collectives",
+     [](Options& o, Text t) { o.order_gpus = yes_or_no(t); }},
+    {"launcher", value, "PROGRAM", command::run, "mpirun or srun, by name or path (default: srun in a Slurm job)",
+     [](Options& o, Text t) { o.launcher = not_empty(t); }},
+    {"launcher-args", arguments, "WORDS", command::run, "More arguments for the launcher, quoted as for a shell; may be repeated",
+     [](Options& o, Text t) { o.launcher_args = split_shell_words(t); }},
+    {"dry-run", flag, "", command::run, "Print the shell command, and start nothing",
+     [](Options& o, Text t) { o.dry_run = yes_or_no(t); }},
     {"machine", path, "FILE", any_command, "Use this description or built-in machine in place of discovery",
      [](Options& o, Text t) { o.machine = not_empty(t); }},
     {"cpus", value, "LIST", placing, "Use only these CPUs (OS indices)",
@@ -146,6 +170,8 @@ constexpr std::array table = std::to_array<OptionSpec>({
      [](Options& o, Text t) { o.policy.memory = one_of<MemoryPolicy>(t); }},
     {"plan", path, "FILE", command::exec | command::check, "A plan saved by `rankbind plan --json`, to apply or to compare with",
      [](Options& o, Text t) { o.plan = not_empty(t); }},
+    {"local-order", value, "LIST", command::exec, "Permute the host's places, as `rankbind run --order-gpus` does: 0,2,1,3",
+     [](Options& o, Text t) { o.local_orders = parse_local_orders(t); }},
     {"scope", value, "WORD", launching, "auto (default); job (exchange over PMIx); node (no connection)",
      [](Options& o, Text t) { o.scope = one_of<Scope>(t); }},
     {"timeout", value, "SECONDS", launching, "The longest wait for discovery or other ranks (default 30, and 1 more each 100 ranks)",
@@ -160,7 +186,7 @@ constexpr std::array table = std::to_array<OptionSpec>({
      [](Options& o, Text t) { o.explain = yes_or_no(t); }},
     {"svg", path, "FILE", command::plan, "Also draw the first host's plan",
      [](Options& o, Text t) { o.svg = not_empty(t); }},
-    {"export", value, "WORD", command::plan, "Write the plan as a rankfile, srun masks or a wrapper script",
+    {"export", value, "WORD", command::plan, "rankfile, srun (masks), script, hostfile (SLURM_HOSTFILE) or cray (rank order)",
      [](Options& o, Text t) { o.export_as = one_of<Export>(t); }},
     {"save", path, "FILE", command::machine, "Write a description that --machine reads back",
      [](Options& o, Text t) { o.save = not_empty(t); }},

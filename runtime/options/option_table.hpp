@@ -21,6 +21,7 @@ constexpr unsigned check = 16;
 enum class OptionKind {
   value,
   path,           // in a config file, relative to that file
+  arguments,      // as a flag it may be repeated, and the values add up
   flag,           // takes no value, or a yes or no after '='
   optional_value  // takes a value only after '='
 };

@@ -6,19 +6,23 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "runtime/options/local_order.hpp"
 #include "runtime/planner/policy.hpp"
 
 namespace rankbind {
+
+constexpr std::size_t max_ranks = 16'000'000;
 
 enum class Scope { automatic, job, node };
 constexpr auto words(Scope /*tag*/) {
   return std::array{"auto", "job", "node"};
 }
 
-enum class Export { rankfile, srun, script };
+enum class Export { rankfile, srun, script, hostfile, cray };
 constexpr auto words(Export /*tag*/) {
-  return std::array{"rankfile", "srun", "script"};
+  return std::array{"rankfile", "srun", "script", "hostfile", "cray"};
 }
 
 // Every option, checked. option_table.cpp says what each means.
@@ -26,6 +30,7 @@ struct Options {
   Policy policy;
   std::optional<std::string> machine;
   std::optional<std::string> plan;
+  std::vector<LocalOrder> local_orders;
   Scope scope = Scope::automatic;
   std::chrono::milliseconds timeout = std::chrono::seconds(30);
   std::optional<std::string> report;  // empty for stderr
@@ -34,6 +39,19 @@ struct Options {
 
   std::optional<std::size_t> ranks;
   std::optional<std::string> hosts;
+  std::optional<std::string> hostfile;
+  std::optional<std::size_t> ranks_per_host;
+  std::size_t segment = 1;
+  std::optional<std::string> network;
+  std::optional<std::string> grid;  // parse_grid checks it, with the next two
+  std::string periodic;
+  std::string weights;
+  std::optional<std::string> traffic;
+  bool order_gpus = false;
+  std::optional<std::string> launcher;
+  std::vector<std::string> launcher_args;
+  bool dry_run = false;
+
   bool explain = false;
   std::optional<std::string> svg;
   std::optional<Export> export_as;

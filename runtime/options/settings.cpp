@@ -57,7 +57,7 @@ std::optional<std::string> scalar_text(const toml::node& node) {
 }
 
 // As it would be typed after a flag.
-std::optional<std::string> value_text(const toml::node& node) {
+std::optional<std::string> value_text(const toml::node& node, OptionKind kind) {
   const toml::array* array = node.as_array();
   if (array == nullptr) {
     return scalar_text(node);
@@ -70,7 +70,7 @@ std::optional<std::string> value_text(const toml::node& node) {
     }
     items.push_back(*text);
   }
-  return join(items);
+  return join(items, kind == OptionKind::arguments ? " " : ",");
 }
 
 // A bare word with no file beside the config is left as it is, since it may name a built-in
@@ -146,7 +146,7 @@ Settings parse_config(std::string_view text, const fs::path& file) {
                        meant ? "did you mean " + *meant + "?"
                              : "the keys are the flags of `rankbind --help`, with no [section]");
     }
-    const auto value = value_text(node);
+    const auto value = value_text(node, option->kind);
     if (!value) {
       throw InputError("{}: {} takes a word, a number or a plain list", where, name);
     }

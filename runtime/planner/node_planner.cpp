@@ -79,6 +79,32 @@ std::vector<Draft> draft_ranks(const Locality& locality, const Resources& resour
   return drafts;
 }
 
+std::vector<Draft> permuted(std::vector<Draft> drafts, const Resources& resources,
+                            const Indices& places, std::vector<Warning>& warnings) {
+  if (places.empty()) {
+    return drafts;
+  }
+  if (places.size() != drafts.size()) {
+    throw InputError("--local-order has {} places but the host has {} ranks; give one for each",
+                     places.size(), drafts.size());
+  }
+  if (resources.kinds.size() > 1) {
+    warnings.push_back({"the launcher gave each rank its own CPUs or GPUs, so they keep its order",
+                        "turn off the launcher's binding, or leave out --order-gpus"});
+    return drafts;
+  }
+  std::vector<Draft> result;
+  for (const std::size_t place : places) {
+    result.push_back(std::move(drafts.at(place)));
+  }
+  if (!std::ranges::is_sorted(result, {}, &Draft::gpus)) {
+    warnings.push_back(
+        {"GPUs do not ascend with the local rank, which can silently corrupt NCCL collectives",
+         "leave out --order-gpus and --local-order if the program uses NCCL"});
+  }
+  return result;
+}
+
 }  // namespace
 
 NodeJob unrestricted_job(const Machine& machine, std::size_t count) {
@@ -93,7 +119,8 @@ NodePlan plan_node(const Machine& machine, const NodeJob& job, const Policy& pol
   NodePlan plan{.warnings = machine.warnings};
   const Locality locality(machine);
   const Resources resources = find_resources(machine, job, policy, plan.warnings);
-  const std::vector<Draft> drafts = draft_ranks(locality, resources, job, policy);
+  const std::vector<Draft> drafts =
+      permuted(draft_ranks(locality, resources, job, policy), resources, job.places, plan.warnings);
   for (Warning& warning : find_compromises(locality, resources, job, policy, drafts)) {
     plan.warnings.push_back(std::move(warning));
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -88,10 +89,19 @@ struct HostPlan {
   std::size_t first_local_rank = 0;      // above 0 only where one rank reports on itself
 };
 
+// The traffic between different groups of one level, such as hosts or blocks.
+struct LevelTraffic {
+  std::string level;
+  std::string unit;
+  std::int64_t before = 0;  // in the launcher's order
+  std::int64_t after = 0;
+};
+
 // The whole job's map.
 struct Plan {
   std::vector<HostPlan> hosts;
-  std::vector<Warning> warnings;  // about the job as a whole; each node has its own too
+  std::vector<Warning> warnings;        // about the job as a whole; each node has its own too
+  std::vector<LevelTraffic> crossings;  // slowest level first; none without a pattern
 };
 
 // One rank of a plan. It points into the plan.

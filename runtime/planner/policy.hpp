@@ -71,6 +71,8 @@ struct RankLimits {
 struct NodeJob {
   std::vector<RankLimits> ranks;  // by local rank
   bool several_hosts = false;
+  // A permutation: local rank i takes the place that local rank places[i] would have. May be empty.
+  std::vector<std::size_t> places;
 };
 
 // `count` ranks that may each use the whole machine.

@@ -65,6 +65,19 @@ std::string script_line(const std::string& name, const std::optional<std::string
   return gpu_list ? set : fmt::format("[ -n \"${{{}+set}}\" ] || {}", name, set);
 }
 
+// For formats that tell hosts apart only by their rank count.
+std::map<std::size_t, const NodePlan*> plans_by_size(const Plan& plan) {
+  std::map<std::size_t, const NodePlan*> by_size;
+  for (const HostPlan& host : plan.hosts) {
+    if (by_size.emplace(host.ranks.size(), host.node.get()).first->second != host.node.get()) {
+      throw InputError(
+          "this export cannot give each host an order of its own; leave out --order-gpus, or use "
+          "--export rankfile");
+    }
+  }
+  return by_size;
+}
+
 }  // namespace
 
 std::string shell_word(std::string_view text) {
@@ -98,9 +111,7 @@ std::string export_rankfile(const Machine& machine, const Plan& plan) {
 
 std::string export_srun_arguments(const Plan& plan) {
   const NodePlan& node = *plan.hosts.front().node;
-  if (std::ranges::any_of(plan.hosts, [&](const HostPlan& host) {
-        return host.node->placements.size() != node.placements.size();
-      })) {
+  if (plans_by_size(plan).size() > 1) {
     throw InputError(
         "srun takes one list of masks for all hosts, and these hosts differ in rank count; make -n "
         "a multiple of the number of hosts, or use --export script");
@@ -123,13 +134,31 @@ std::string export_srun_arguments(const Plan& plan) {
   return text + "\n";
 }
 
-std::string export_script(const Plan& plan) {
-  std::map<std::size_t, const NodePlan*> by_size;
+std::string export_hostfile(const Plan& plan) {
+  std::vector<std::string> hosts;
   for (const HostPlan& host : plan.hosts) {
-    by_size.emplace(host.ranks.size(), host.node.get());
+    for (const Rank rank : host.ranks) {
+      hosts.resize(std::max(hosts.size(), number(rank) + 1));
+      hosts[number(rank)] = host.name;
+    }
   }
+  return join(hosts, "\n") + "\n";
+}
+
+std::string export_cray_rank_order(const Plan& plan) {
+  std::string text;
+  for (const HostPlan& host : plan.hosts) {
+    text += fmt::format("# {}\n", host.name);
+    for (const Rank rank : host.ranks) {
+      text += fmt::format("{}{}", number(rank), rank == host.ranks.back() ? '\n' : ',');
+    }
+  }
+  return text;
+}
+
+std::string export_script(const Plan& plan) {
   std::string text(script_head);
-  for (const auto& [size, node] : by_size) {
+  for (const auto& [size, node] : plans_by_size(plan)) {
     for (std::size_t local = 0; local < size; ++local) {
       const Placement& placement = node->placements[local];
       text += fmt::format("  {}/{})\n    cpus={} memory={}\n", local, size,

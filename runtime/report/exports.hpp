@@ -17,6 +17,12 @@ std::string export_srun_arguments(const Plan& plan);
 // A POSIX shell wrapper that sets CPUs, memory and variables.
 std::string export_script(const Plan& plan);
 
+// The host of each rank, one a line: for SLURM_HOSTFILE, and for `mpirun --map-by seq`.
+std::string export_hostfile(const Plan& plan);
+
+// Cray MPICH's MPICH_RANK_ORDER: the ranks of each host on one line.
+std::string export_cray_rank_order(const Plan& plan);
+
 // As one word for a POSIX shell.
 std::string shell_word(std::string_view text);
 

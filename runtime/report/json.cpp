@@ -140,6 +140,17 @@ Plan read_plan(const Json& document, std::string& where) {
   return plan;
 }
 
+Json crossings_json(const Plan& plan) {
+  Json json = Json::array();
+  for (const LevelTraffic& level : plan.crossings) {
+    json.push_back({{"level", level.level},
+                    {"unit", level.unit},
+                    {"before", level.before},
+                    {"after", level.after}});
+  }
+  return json;
+}
+
 Json place_json(const Machine& machine, const Place& place) {
   return place.known ? Json(domains_of(machine, place.near).to_list()) : Json();
 }
@@ -160,7 +171,12 @@ std::string plan_json(const Plan& plan) {
                         number(rank.rank), dump(rank.host->name), rank.local_rank, entry->second);
     separator = ",\n  ";
   }
-  return text + fmt::format("],\n \"warnings\": {}}}\n", dump(warning_texts(plan)));
+  text += "],\n";
+  if (!plan.crossings.empty()) {
+    text += fmt::format(" \"crossings\": {},\n", dump(crossings_json(plan)));
+  }
+  text += fmt::format(" \"warnings\": {}}}\n", dump(warning_texts(plan)));
+  return text;
 }
 
 std::string machine_json(const Machine& machine) {

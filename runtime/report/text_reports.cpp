@@ -137,6 +137,18 @@ std::string plan_table(const Plan& plan) {
   return format_table(rows);
 }
 
+std::string crossings_table(const Plan& plan) {
+  if (plan.crossings.empty()) {
+    return {};
+  }
+  std::vector<Row> rows{{"LEVEL CROSSED", "LAUNCHER'S ORDER", "THIS ORDER"}};
+  for (const LevelTraffic& level : plan.crossings) {
+    rows.push_back({level.level, std::to_string(level.before), std::to_string(level.after)});
+  }
+  return fmt::format("\n{}These are counts of {}, both ways, and not speeds.\n", format_table(rows),
+                     plan.crossings.front().unit);
+}
+
 std::string machine_tables(const Machine& machine) {
   std::string text =
       fmt::format("{}, {}, {}, {}, {}, {}\n\n", count_of(machine.cores.back().socket + 1, "socket"),

@@ -13,6 +13,9 @@ std::vector<std::string> warning_texts(const Plan& plan);
 
 std::string plan_table(const Plan& plan);
 
+// To follow another table. Empty for a job with no pattern.
+std::string crossings_table(const Plan& plan);
+
 std::string machine_tables(const Machine& machine);
 
 // Its name, or its bus id where it has none.

@@ -149,6 +149,18 @@ std::size_t largest_block(const Network& network) {
   return largest;
 }
 
+std::vector<Warning> review_split(std::string_view kind, std::size_t hosts, std::size_t blocks,
+                                  std::size_t full_block) {
+  const std::size_t needed = (hosts + full_block - 1) / full_block;
+  if (blocks <= needed) {
+    return {};
+  }
+  return {
+      {fmt::format("the job's {} hosts are split over {} {}{} where {} would hold them", hosts,
+                   blocks, kind, kind.ends_with("ch") ? "es" : "s", needed),
+       "ask the scheduler for hosts that lie together, as with sbatch --segment or --switches"}};
+}
+
 HostChoice choose_hosts(const Network& offered, std::size_t count, std::size_t segment,
                         std::size_t full_block) {
   if (count == 0 || count > offered.hosts.size()) {
@@ -193,12 +205,8 @@ HostChoice choose_hosts(const Network& offered, std::size_t count, std::size_t s
 
   HostChoice choice{.network = taken_hosts(offered, blocks)};
   const std::size_t full_room = std::max(full_block, largest_block(offered)) / segment * segment;
-  if (const std::size_t needed = (count + full_room - 1) / full_room; fewest > needed) {
-    const std::string& kind = offered.levels.back().name;
-    choice.warnings.push_back(
-        {fmt::format("the job's {} hosts are split over {} {}{} where {} would hold them", count,
-                     fewest, kind, kind.ends_with("ch") ? "es" : "s", needed),
-         "ask the scheduler for hosts that lie together, as with sbatch --segment or --switches"});
+  if (!offered.levels.empty()) {
+    choice.warnings = review_split(offered.levels.back().name, count, fewest, full_room);
   }
   return choice;
 }

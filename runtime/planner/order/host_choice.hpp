@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 #include <vector>
 
 #include "runtime/network/network.hpp"
@@ -23,6 +24,10 @@ struct HostChoice {
 // a block of the cluster has (see largest_block); 0 stands for the most that one offers.
 HostChoice choose_hosts(const Network& offered, std::size_t count, std::size_t segment = 1,
                         std::size_t full_block = 0);
+
+// A warning if `hosts` lie in more blocks than they would need of `full_block` hosts each.
+std::vector<Warning> review_split(std::string_view kind, std::size_t hosts, std::size_t blocks,
+                                  std::size_t full_block);
 
 // The hosts in the largest block.
 std::size_t largest_block(const Network& network);

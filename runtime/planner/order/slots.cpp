@@ -2,20 +2,25 @@
 
 namespace rankbind {
 
-Slots slots_on(const Network& network, const std::vector<std::size_t>& ranks_on) {
+Slots slots_at(const Network& network, const Groups& host_of) {
   Slots slots;
   for (const Level& level : network.levels) {
-    slots.down_to_hosts.push_back({.name = level.name});
-  }
-  slots.down_to_hosts.push_back({.name = "host"});
-  for (std::uint32_t host = 0; host < ranks_on.size(); ++host) {
-    for (std::size_t depth = 0; depth <= network.levels.size(); ++depth) {
-      Groups& groups = slots.down_to_hosts[depth].group_of;
-      groups.insert(groups.end(), ranks_on[host],
-                    depth < network.levels.size() ? network.levels[depth].group_of.at(host) : host);
+    Groups& groups = slots.down_to_hosts.emplace_back(Level{.name = level.name}).group_of;
+    groups.reserve(host_of.size());
+    for (const std::uint32_t host : host_of) {
+      groups.push_back(level.group_of.at(host));
     }
   }
+  slots.down_to_hosts.push_back({"host", host_of});
   return slots;
+}
+
+Slots slots_on(const Network& network, const std::vector<std::size_t>& ranks_on) {
+  Groups host_of;
+  for (std::uint32_t host = 0; host < ranks_on.size(); ++host) {
+    host_of.insert(host_of.end(), ranks_on[host], host);
+  }
+  return slots_at(network, host_of);
 }
 
 Order launcher_order(std::size_t rank_count) {

@@ -23,6 +23,9 @@ struct Slots {
   [[nodiscard]] std::size_t size() const { return down_to_hosts.back().group_of.size(); }
 };
 
+// The slots of a job that puts rank i on network.hosts[host_of[i]].
+Slots slots_at(const Network& network, const Groups& host_of);
+
 // The slots of a job that puts ranks_on[i] consecutive ranks on network.hosts[i].
 Slots slots_on(const Network& network, const std::vector<std::size_t>& ranks_on);
 

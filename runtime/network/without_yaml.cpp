@@ -1,0 +1,14 @@
+// Takes the place of topology_yaml.cpp in a build without yaml-cpp.
+#include "runtime/network/network_file.hpp"
+#include "runtime/support/error.hpp"
+
+namespace rankbind {
+
+Network parse_topology_yaml(const std::string& /*text*/, std::string_view source) {
+  throw InputError(
+      "{} is YAML, which this build cannot read; use a topology.conf, or build with "
+      "-DRANKBIND_YAML=ON",
+      source);
+}
+
+}  // namespace rankbind

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankbind {
+
+// The words that a POSIX shell would make of `text`, by its quotes and backslashes. Nothing is
+// expanded. Throws InputError, which says only what is expected.
+std::vector<std::string> split_shell_words(std::string_view text);
+
+}  // namespace rankbind
