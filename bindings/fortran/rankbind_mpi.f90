@@ -5,7 +5,9 @@ module rankbind_mpi
   implicit none
   private
 
-  public :: rankbind_mpi_gather, rankbind_mpi_split
+  public :: rankbind_mpi_gather, rankbind_mpi_split, rankbind_mpi_cart_create, rankbind_mpi_reorder
+
+  integer, parameter, public :: RANKBIND_ORDER_HOSTS = 0, RANKBIND_ORDER_GPUS = 1
 
   interface
     integer(c_int) function c_gather(comm, map) bind(c, name="rankbind_mpi_gather_f")
@@ -17,6 +19,21 @@ module rankbind_mpi
       import
       integer(c_int), value :: comm, level
       integer(c_int), intent(out) :: part
+    end function
+    integer(c_int) function c_cart_create(comm, ndims, dims, periods, weights, depth, cart) &
+      bind(c, name="rankbind_mpi_cart_create_f")
+      import
+      integer(c_int), value :: comm, ndims, depth
+      integer(c_int), intent(in) :: dims(*), periods(*), weights(*)
+      integer(c_int), intent(out) :: cart
+    end function
+    integer(c_int) function c_reorder(comm, count, peers, amounts, depth, ordered) &
+      bind(c, name="rankbind_mpi_reorder_f")
+      import
+      integer(c_int), value :: comm, count, depth
+      integer(c_int), intent(in) :: peers(*)
+      integer(c_int64_t), intent(in) :: amounts(*)
+      integer(c_int), intent(out) :: ordered
     end function
   end interface
 
@@ -35,6 +52,35 @@ contains
     integer(c_int) :: made
     status = c_split(int(comm, c_int), int(level, c_int), made)
     if (status == RANKBIND_OK) part = made
+  end subroutine
+
+  ! Arrays of unequal size are passed on with a length of -1, so that all ranks fail together.
+  subroutine rankbind_mpi_cart_create(comm, dims, periods, depth, cart, status, weights)
+    integer, intent(in) :: comm, dims(:), depth
+    logical, intent(in) :: periods(:)
+    integer, intent(out) :: cart, status
+    integer, intent(in), optional :: weights(:)
+    integer(c_int), allocatable :: faces(:)
+    integer(c_int) :: ndims, made
+    allocate (faces(size(dims)), source=1_c_int)
+    if (present(weights)) faces = int(weights, c_int)
+    ndims = merge(size(dims), -1, size(periods) == size(dims) .and. size(faces) == size(dims))
+    status = c_cart_create(int(comm, c_int), ndims, int(dims, c_int), &
+                           merge(1_c_int, 0_c_int, periods), faces, int(depth, c_int), made)
+    if (status == RANKBIND_OK) cart = made
+  end subroutine
+
+  subroutine rankbind_mpi_reorder(comm, peers, depth, ordered, status, amounts)
+    integer, intent(in) :: comm, peers(:), depth
+    integer, intent(out) :: ordered, status
+    integer(c_int64_t), intent(in), optional :: amounts(:)
+    integer(c_int64_t), allocatable :: sent(:)
+    integer(c_int) :: count, made
+    allocate (sent(size(peers)), source=1_c_int64_t)
+    if (present(amounts)) sent = amounts
+    count = merge(size(peers), -1, size(sent) == size(peers))
+    status = c_reorder(int(comm, c_int), count, int(peers, c_int), sent, int(depth, c_int), made)
+    if (status == RANKBIND_OK) ordered = made
   end subroutine
 
 end module

@@ -56,7 +56,12 @@ void Communicator::together(const std::function<void()>& step) const {
   throw ApiError(failure.status, fmt::format("rank {}: {}", failed_rank, failure.message.data()));
 }
 
-std::vector<std::string> Communicator::gather_texts(const std::string& own) const {
+void Communicator::together_on_first(const std::function<void()>& step) const {
+  together(rank_ == 0 ? step : [] {});
+}
+
+std::vector<std::string> Communicator::gather_texts(const std::string& own,
+                                                    Receivers receivers) const {
   const int own_length = static_cast<int>(own.size());
   std::vector<int> lengths(size_);
   check_mpi(MPI_Allgather(&own_length, 1, MPI_INT, lengths.data(), 1, MPI_INT, comm_),
@@ -72,10 +77,20 @@ std::vector<std::string> Communicator::gather_texts(const std::string& own) cons
                    "the ranks' entries pass MPI's limit of 2 GiB; use a smaller communicator");
   }
   std::string all;
-  together([&] { all.resize(total); });
-  check_mpi(MPI_Allgatherv(own.data(), own_length, MPI_CHAR, all.data(), lengths.data(),
-                           offsets.data(), MPI_CHAR, comm_),
-            "MPI_Allgatherv");
+  const bool receives = receivers == Receivers::all || rank_ == 0;
+  together([&] { all.resize(receives ? total : 0); });
+  if (receivers == Receivers::all) {
+    check_mpi(MPI_Allgatherv(own.data(), own_length, MPI_CHAR, all.data(), lengths.data(),
+                             offsets.data(), MPI_CHAR, comm_),
+              "MPI_Allgatherv");
+  } else {
+    check_mpi(MPI_Gatherv(own.data(), own_length, MPI_CHAR, all.data(), lengths.data(),
+                          offsets.data(), MPI_CHAR, 0, comm_),
+              "MPI_Gatherv");
+  }
+  if (!receives) {
+    return {};
+  }
   std::vector<std::string> texts;
   texts.reserve(size_);
   for (int rank = 0; rank < size_; ++rank) {
@@ -84,7 +99,7 @@ std::vector<std::string> Communicator::gather_texts(const std::string& own) cons
   return texts;
 }
 
-MapHandle Communicator::gather_map() const {
+std::string Communicator::pack_own_entry() const {
   std::string own;
   together([&] {
     rankbind_map* opened = nullptr;
@@ -94,7 +109,11 @@ MapHandle Communicator::gather_map() const {
     check_status(rankbind_pack(opened, &text));
     own = text;
   });
-  const std::vector<std::string> texts = gather_texts(own);
+  return own;
+}
+
+MapHandle Communicator::gather_map() const {
+  const std::vector<std::string> texts = gather_texts(pack_own_entry(), Receivers::all);
   MapHandle map(nullptr, rankbind_close);
   together([&] {
     std::vector<const char*> pointers;

@@ -16,6 +16,8 @@ using MapHandle = std::unique_ptr<rankbind_map, decltype(&rankbind_close)>;
 void check_mpi(int code, const char* call);
 void check_status(rankbind_status status);
 
+enum class Receivers { all, first };
+
 class Communicator {
  public:
   // Refuses one that no collective could use.
@@ -28,8 +30,15 @@ class Communicator {
   // Runs `step` here. If it fails on any rank, all throw the lowest such rank's error.
   void together(const std::function<void()>& step) const;
 
-  // Every rank's text, by rank.
-  [[nodiscard]] std::vector<std::string> gather_texts(const std::string& own) const;
+  // The same for a step that only rank 0 runs.
+  void together_on_first(const std::function<void()>& step) const;
+
+  // Every rank's text, by rank; none on a rank that is not among the receivers.
+  [[nodiscard]] std::vector<std::string> gather_texts(const std::string& own,
+                                                      Receivers receivers) const;
+
+  // As rankbind_pack gives it.
+  [[nodiscard]] std::string pack_own_entry() const;
 
   [[nodiscard]] MapHandle gather_map() const;
 

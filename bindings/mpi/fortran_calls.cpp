@@ -33,3 +33,19 @@ extern "C" rankbind_status rankbind_mpi_split_f(MPI_Fint comm, rankbind_level le
   return make_communicator(
       part, [&](MPI_Comm* made) { return rankbind_mpi_split(from_fortran(comm), level, made); });
 }
+
+extern "C" rankbind_status rankbind_mpi_cart_create_f(MPI_Fint comm, int ndims, const int* dims,
+                                                      const int* periods, const int* weights,
+                                                      rankbind_depth depth, MPI_Fint* cart) {
+  return make_communicator(cart, [&](MPI_Comm* made) {
+    return rankbind_mpi_cart_create(from_fortran(comm), ndims, dims, periods, weights, depth, made);
+  });
+}
+
+extern "C" rankbind_status rankbind_mpi_reorder_f(MPI_Fint comm, int count, const int* peers,
+                                                  const int64_t* amounts, rankbind_depth depth,
+                                                  MPI_Fint* ordered) {
+  return make_communicator(ordered, [&](MPI_Comm* made) {
+    return rankbind_mpi_reorder(from_fortran(comm), count, peers, amounts, depth, made);
+  });
+}

@@ -3,6 +3,7 @@
 from rankbind._library import Error
 from rankbind._map import Distance, Gpu, Level, Map, Nic, Numa, Rank, assemble, bind, current
 from rankbind._mpi import gather, split
+from rankbind._order import cart_create, reorder
 
 __all__ = [
     "Distance",
@@ -15,7 +16,9 @@ __all__ = [
     "Rank",
     "assemble",
     "bind",
+    "cart_create",
     "current",
     "gather",
+    "reorder",
     "split",
 ]

@@ -1,0 +1,208 @@
+// Communicators whose ranks follow a pattern. Rank 0 finds the order, and tells each rank its
+// place.
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+
+#include "bindings/c/guard.hpp"
+#include "bindings/mpi/collectives.hpp"
+#include "pmix/wire.hpp"
+#include "runtime/planner/order/grid_order.hpp"
+#include "runtime/planner/order/inside_hosts.hpp"
+#include "runtime/planner/order/traffic_order.hpp"
+
+namespace rankbind {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+template <typename... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) {
+  throw ApiError(RANKBIND_ERROR_ARGUMENT, fmt::format(message, std::forward<Args>(args)...));
+}
+
+void require_same(const Communicator& ranks, const std::string& own, const char* what) {
+  const Texts all = ranks.gather_texts(own, Receivers::first);
+  ranks.together([&] {
+    const auto other = std::ranges::adjacent_find(all, std::not_equal_to{});
+    if (other != all.end()) {
+      refuse("ranks 0 and {} differ in {}; pass the same on all", other - all.begin() + 1, what);
+    }
+  });
+}
+
+// The old ranks, as slots. It is empty on all but rank 0.
+Slots gather_slots(const Communicator& ranks, InsideHosts inside) {
+  const auto gather_variable = [&](const char* name) {
+    const char* const value = std::getenv(name);
+    return ranks.gather_texts(value != nullptr ? value : "", Receivers::first);
+  };
+  const Texts packed = ranks.gather_texts(ranks.pack_own_entry(), Receivers::first);
+  const Texts addresses = gather_variable("SLURM_TOPOLOGY_ADDR");
+  const Texts patterns = gather_variable("SLURM_TOPOLOGY_ADDR_PATTERN");
+  Slots slots;
+  ranks.together_on_first([&] {
+    std::vector<MapEntry> entries;
+    std::unordered_map<std::string, std::uint32_t> host_numbers;
+    Texts hosts;
+    Texts domains;
+    std::vector<TopologyAddress> host_addresses;
+    Groups host_of;
+    for (std::size_t rank = 0; rank < packed.size(); ++rank) {
+      std::optional<MapEntry> entry = decode<MapEntry>(packed[rank]);
+      if (!entry) {
+        refuse("rank {} has another release of rankbind; use one on all hosts", rank);
+      }
+      const auto [host, is_new] = host_numbers.try_emplace(entry->host, hosts.size());
+      if (is_new) {
+        hosts.push_back(entry->host);
+        domains.push_back(entry->nvlink_domain);
+        host_addresses.push_back({addresses[rank], patterns[rank]});
+      }
+      host_of.push_back(host->second);
+      entries.push_back(std::move(*entry));
+    }
+    slots = slots_at(with_nvlink_domains(network_from_addresses(hosts, host_addresses), domains),
+                     host_of);
+    if (inside == InsideHosts::reordered) {
+      std::vector<const Placement*> placements(entries.size());
+      std::ranges::transform(entries, placements.begin(),
+                             [](const MapEntry& entry) { return &entry.placement; });
+      slots.inside_hosts = levels_inside_hosts(slots, placements);
+    }
+  });
+  return slots;
+}
+
+// `find_order` runs on rank 0.
+MPI_Comm reordered(const Communicator& ranks, int depth,
+                   const std::function<Order(const Slots&, InsideHosts)>& find_order) {
+  ranks.together([&] {
+    if (depth != RANKBIND_ORDER_HOSTS && depth != RANKBIND_ORDER_GPUS) {
+      refuse("{} is not a rankbind_depth", depth);
+    }
+  });
+  require_same(ranks, std::to_string(depth), "`depth`");
+  const auto inside =
+      depth == RANKBIND_ORDER_GPUS ? InsideHosts::reordered : InsideHosts::ascending;
+  const Slots slots = gather_slots(ranks, inside);
+  Order order;
+  ranks.together_on_first([&] { order = find_order(slots, inside); });
+  unsigned new_rank = 0;
+  static_assert(std::is_same_v<std::underlying_type_t<Rank>, unsigned>);
+  check_mpi(MPI_Scatter(order.data(), 1, MPI_UNSIGNED, &new_rank, 1, MPI_UNSIGNED, 0, ranks.get()),
+            "MPI_Scatter");
+  MPI_Comm result = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split(ranks.get(), 0, static_cast<int>(new_rank), &result), "MPI_Comm_split");
+  return result;
+}
+
+Grid grid_from(int ndims, const int* dims, const int* periods, const int* weights, int ranks) {
+  if (ndims < 1 || number(ndims) > dimension_limit) {
+    refuse("`ndims` is {}; use 1 to {}", ndims, dimension_limit);
+  }
+  required(dims, "dims");
+  required(periods, "periods");
+  Grid grid;
+  for (int i = 0; i < ndims; ++i) {
+    if (dims[i] < 1) {
+      refuse("dims[{}] is {}; fill it in first, as with MPI_Dims_create", i, dims[i]);
+    }
+    grid.push_back({static_cast<std::uint32_t>(dims[i]), periods[i] != 0,
+                    weights != nullptr ? weights[i] : 1});
+  }
+  try {
+    check_grid(grid, ranks);
+  } catch (const InputError& error) {
+    refuse("{}", error.what());
+  }
+  return grid;
+}
+
+std::string text_of(const Grid& grid) {
+  std::string text;
+  for (const Dimension& dimension : grid) {
+    text += fmt::format("{} {} {};", dimension.extent, dimension.periodic, dimension.weight);
+  }
+  return text;
+}
+
+// As bytes, for unpack_traffic.
+std::string pack_transfers(const Communicator& ranks, int count, const int* peers,
+                           const int64_t* amounts) {
+  if (count < 0 || number(count) > ordered_rank_limit) {
+    refuse("`count` is {}; use 0 to {}", count, ordered_rank_limit);
+  }
+  std::string bytes;
+  for (int i = 0; i < count; ++i) {
+    required(peers, "peers");
+    const Amount amount = amounts != nullptr ? amounts[i] : 1;
+    if (peers[i] == MPI_PROC_NULL) {
+      continue;
+    }
+    if (peers[i] < 0 || peers[i] >= ranks.size()) {
+      refuse("peers[{}] is {}; use 0 to {}", i, peers[i], ranks.size() - 1);
+    }
+    if (amount < 0) {
+      refuse("amounts[{}] is {}; use 0 or more", i, amount);
+    }
+    const Transfer transfer{static_cast<Rank>(ranks.rank()), static_cast<Rank>(peers[i]), amount};
+    bytes.append(reinterpret_cast<const char*>(&transfer), sizeof transfer);
+  }
+  return bytes;
+}
+
+Traffic unpack_traffic(const Texts& by_rank) {
+  std::vector<Transfer> transfers;
+  Amount room = amount_limit;
+  for (const std::string& bytes : by_rank) {
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof(Transfer)) {
+      std::memcpy(&transfers.emplace_back(), &bytes[at], sizeof(Transfer));
+      room -= transfers.back().amount;
+      if (room < 0) {
+        refuse("the amounts add up to more than {}; use a larger unit", amount_limit);
+      }
+    }
+  }
+  return {by_rank.size(), transfers};
+}
+
+}  // namespace
+}  // namespace rankbind
+
+using namespace rankbind;
+
+rankbind_status rankbind_mpi_cart_create(MPI_Comm comm, int ndims, const int* dims,
+                                         const int* periods, const int* weights,
+                                         rankbind_depth depth, MPI_Comm* cart) {
+  return guard([&] {
+    const Communicator ranks(comm);
+    Grid grid;
+    ranks.together([&] {
+      required(cart, "cart") = MPI_COMM_NULL;
+      grid = grid_from(ndims, dims, periods, weights, ranks.size());
+    });
+    require_same(ranks, text_of(grid), "their grids");
+    MPI_Comm ordered = reordered(ranks, depth, std::bind_front(order_grid, grid));
+    const int code = MPI_Cart_create(ordered, ndims, dims, periods, 0, cart);
+    MPI_Comm_free(&ordered);
+    check_mpi(code, "MPI_Cart_create");
+  });
+}
+
+rankbind_status rankbind_mpi_reorder(MPI_Comm comm, int count, const int* peers,
+                                     const int64_t* amounts, rankbind_depth depth,
+                                     MPI_Comm* ordered) {
+  return guard([&] {
+    const Communicator ranks(comm);
+    std::string own;
+    ranks.together([&] {
+      required(ordered, "ordered") = MPI_COMM_NULL;
+      own = pack_transfers(ranks, count, peers, amounts);
+    });
+    const Texts all = ranks.gather_texts(own, Receivers::first);
+    *ordered = reordered(ranks, depth, [&](const Slots& slots, InsideHosts inside) {
+      return order_traffic(unpack_traffic(all), slots, inside);
+    });
+  });
+}

@@ -1,0 +1,95 @@
+"""Communicators whose ranks follow a pattern.
+
+These call an installed librankbind-mpi, which must have been built for the MPI that mpi4py uses.
+Fortran's integer handles pass between the two, so this package links no MPI.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from ctypes import c_int, c_int64
+from typing import TYPE_CHECKING, Any
+
+from rankbind._library import Error, library
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Cartcomm, Comm, Intracomm
+
+
+@functools.cache
+def _mpi_library() -> ctypes.CDLL:
+    library()  # First, so that both share the copy that keeps the last error.
+    return ctypes.CDLL("librankbind-mpi.so.1")
+
+
+def _array(kind: type[c_int] | type[c_int64], values: Iterable[int]) -> ctypes.Array[Any]:
+    items = list(values)
+    array = (kind * len(items))(*items)
+    # ctypes would silently keep the low bits.
+    if list(array) != items:
+        raise ValueError("a number is out of range")
+    return array
+
+
+def _agree(comm: Intracomm, problem: str | None) -> None:
+    for rank, text in enumerate(comm.allgather(problem)):
+        if text is not None:
+            raise Error(f"rank {rank}: {text}")
+
+
+def _make(name: str, comm: Intracomm, pack: Callable[[], tuple[object, ...]], gpus: bool) -> Comm:
+    from mpi4py import MPI
+
+    problem = None
+    try:
+        function, arguments = getattr(_mpi_library(), name), pack()
+    except OSError as error:
+        problem = f"{error}; install rankbind with CMake, and add its lib folder to LD_LIBRARY_PATH"
+    except (TypeError, ValueError) as error:
+        problem = str(error)
+    _agree(comm, problem)
+    made = c_int()
+    if function(comm.py2f(), *arguments, int(bool(gpus)), ctypes.byref(made)) != 0:
+        raise Error(os.fsdecode(library().rankbind_last_error()))
+    return MPI.Comm.f2py(made.value)
+
+
+def cart_create(
+    comm: Intracomm,
+    dims: Sequence[int],
+    periods: Sequence[bool] | None = None,
+    weights: Sequence[int] | None = None,
+    *,
+    order_gpus: bool = False,
+) -> Cartcomm:
+    """As comm.Create_cart, with grid neighbours kept together. If one rank fails, all do.
+
+    `order_gpus` follows the grid inside hosts too, which can corrupt NCCL collectives.
+    """
+    from mpi4py import MPI  # Importing it starts MPI, which must wait until after bind().
+
+    def pack() -> tuple[object, ...]:
+        wraps = [False] * len(dims) if periods is None else periods
+        faces = [1] * len(dims) if weights is None else weights
+        if not len(dims) == len(wraps) == len(faces):
+            raise ValueError("`periods` and `weights` need one item for each of `dims`")
+        return len(dims), _array(c_int, dims), _array(c_int, map(bool, wraps)), _array(c_int, faces)
+
+    return MPI.Cartcomm(_make("rankbind_mpi_cart_create_f", comm, pack, order_gpus))
+
+
+def reorder(comm: Intracomm, amounts: Mapping[int, int], *, order_gpus: bool = False) -> Intracomm:
+    """A communicator in which ranks that exchange much lie together. If one rank fails, all do.
+
+    `amounts` is what this rank sends to each peer. Whoever gets this rank's number takes that part.
+    """
+    from mpi4py import MPI
+
+    def pack() -> tuple[object, ...]:
+        sent = dict(amounts)
+        return len(sent), _array(c_int, sent), _array(c_int64, sent.values())
+
+    return MPI.Intracomm(_make("rankbind_mpi_reorder_f", comm, pack, order_gpus))
