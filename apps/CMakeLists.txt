@@ -1,1 +1,2 @@
 add_subdirectory(rankbind)
+add_subdirectory(stencil)

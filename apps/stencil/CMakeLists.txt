@@ -1,0 +1,51 @@
+# The demo. It uses rankbind as any program would, through the public API alone.
+
+find_package(MPI QUIET COMPONENTS C)
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(NOT TARGET rankbind::mpi OR NOT MPI_C_FOUND OR NOT OpenMP_CXX_FOUND)
+  message(STATUS "Skipping rankbind-stencil, which needs MPI and OpenMP")
+  return()
+endif()
+
+include(Core.cmake)
+
+add_library(stencil_cpu STATIC cpu/cpu_engine.cpp cpu/kernels.cpp cpu/pages.cpp)
+target_link_libraries(stencil_cpu PUBLIC stencil_core OpenMP::OpenMP_CXX PkgConfig::numa)
+# Wide vectors are only passed between functions that are inlined, so their ABI does not matter.
+set_source_files_properties(cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+
+add_library(stencil_app STATIC
+  cli/options.cpp cli/progress.cpp
+  compare/compare.cpp compare/comparison.cpp
+  job/capacity.cpp job/job.cpp job/mpi_courier.cpp job/placement.cpp job/ranks.cpp job/world.cpp
+  report/json.cpp report/plot.cpp report/text.cpp)
+target_link_libraries(stencil_app
+  PUBLIC stencil_cpu stencil_cuda fmt::fmt
+  PRIVATE rankbind::mpi rankbind::rankbind MPI::MPI_C CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(stencil_app
+  PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX STENCIL_VERSION="${PROJECT_VERSION}")
+# None of it is timed, and optimising the parser's and the JSON library's templates is slow.
+target_compile_options(stencil_app PRIVATE $<$<CONFIG:Release>:-O1>)
+
+if(stencil_has_cuda)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_ROOT
+            PATH_SUFFIXES include)
+  find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR} ENV NCCL_ROOT PATH_SUFFIXES lib)
+endif()
+if(stencil_has_cuda AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  get_filename_component(nccl_directory ${NCCL_LIBRARY} DIRECTORY)
+  target_sources(stencil_app PRIVATE job/nccl_courier.cpp)
+  target_include_directories(stencil_app SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_compile_definitions(stencil_app PUBLIC STENCIL_NCCL_DIRECTORY="${nccl_directory}")
+else()
+  message(STATUS "The stencil gets no NCCL transport: that needs CUDA and NCCL")
+  target_sources(stencil_app PRIVATE job/no_nccl.cpp)
+endif()
+
+add_executable(rankbind-stencil main.cpp)
+target_link_libraries(rankbind-stencil PRIVATE stencil_app)
+
+install(TARGETS rankbind-stencil)
+if(stencil_has_cuda)
+  install(TARGETS rankbind-stencil-selftest)
+endif()

@@ -1,0 +1,60 @@
+# The grid, the operators, the GPU path and its self-test. They need no library but CUDA's, so that
+# selftest/CMakeLists.txt can build them alone. Sets stencil_has_cuda.
+
+option(RANKBIND_CUDA "Build the stencil's GPU path, if nvcc is found" ON)
+set(stencil_dir ${CMAKE_CURRENT_LIST_DIR})
+
+add_library(stencil_core STATIC
+  ${stencil_dir}/exchange/links.cpp
+  ${stencil_dir}/exchange/subdomain.cpp
+  ${stencil_dir}/gpu/gpu_engine.cpp
+  ${stencil_dir}/grid/box.cpp
+  ${stencil_dir}/grid/decomposition.cpp
+  ${stencil_dir}/operators/problem.cpp
+  ${stencil_dir}/selftest/self_test.cpp)
+get_filename_component(stencil_root ${stencil_dir}/../.. ABSOLUTE)
+target_include_directories(stencil_core PUBLIC ${stencil_root})
+# A fused multiply-add rounds once, not twice, so results would depend on where one was used.
+target_compile_options(stencil_core PUBLIC
+  $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off> $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
+
+set(stencil_has_cuda OFF)
+if(RANKBIND_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    if(DEFINED CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
+      set(stencil_architectures_chosen ON)
+    endif()
+    enable_language(CUDA)
+    if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+      set(stencil_has_cuda ON)
+    endif()
+  endif()
+endif()
+
+if(NOT stencil_has_cuda)
+  message(STATUS "The stencil gets no GPU path: that needs RANKBIND_CUDA and nvcc 12 or later")
+  add_library(stencil_cuda STATIC ${stencil_dir}/gpu/no_cuda.cpp)
+  target_link_libraries(stencil_cuda PUBLIC stencil_core)
+  return()
+endif()
+
+# The last one also carries PTX, for GPUs that come later.
+if(NOT stencil_architectures_chosen)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90-real 100 CACHE STRING "CUDA architectures" FORCE)
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "CUDA architectures" FORCE)
+  endif()
+endif()
+
+# The runtime is linked statically, so the program starts on a host with no CUDA at all.
+find_package(CUDAToolkit REQUIRED)
+add_library(stencil_cuda STATIC ${stencil_dir}/gpu/cuda.cpp ${stencil_dir}/gpu/launch.cu)
+set_target_properties(stencil_cuda PROPERTIES CUDA_STANDARD 17)
+target_compile_options(stencil_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+target_link_libraries(stencil_cuda PUBLIC stencil_core CUDA::cudart_static ${CMAKE_DL_LIBS})
+
+add_executable(rankbind-stencil-selftest ${stencil_dir}/selftest/main.cpp)
+target_link_libraries(rankbind-stencil-selftest PRIVATE stencil_cuda)

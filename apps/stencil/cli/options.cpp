@@ -1,0 +1,186 @@
+#include "apps/stencil/cli/options.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "apps/stencil/refusal.hpp"
+
+namespace stencil {
+namespace {
+
+constexpr int longest_axis = 1'000'000;
+constexpr double most_cells = 1e14;
+constexpr int default_heat_halo = 4;
+
+// Users' text for a message: cut when long, and with no control characters.
+std::string shown(std::string_view text) {
+  constexpr std::size_t longest = 60;
+  std::string safe(text.substr(0, longest));
+  std::ranges::replace_if(safe, [](unsigned char letter) { return letter < ' '; }, '?');
+  return "'" + safe + (text.size() > longest ? "...'" : "'");
+}
+
+// Always decimal. CLI11 would read 010 as eight.
+int parse_count(const std::string& text, int least, int most, const std::string& what) {
+  const std::string digits = CLI::detail::trim_copy(text);
+  int value = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc{} || end != digits.data() + digits.size() || value < least ||
+      value > most) {
+    throw Refusal(
+        fmt::format("{} is {}; give a whole number from {} to {}", what, shown(text), least, most));
+  }
+  return value;
+}
+
+Point parse_size(const std::string& text, const Problem& problem) {
+  std::string plain = CLI::detail::to_lower(text);
+  for (const char* times : {"×", "*"}) {
+    plain = CLI::detail::find_and_replace(plain, times, "x");
+  }
+  const auto extents = CLI::detail::split(plain + "x", 'x');
+  if (extents.size() != 1 && std::ssize(extents) != problem.dimensions()) {
+    throw Refusal(fmt::format("--size {} has {} axes, and {} needs {}; write it like {}",
+                              shown(text), extents.size(), name_of(problem.op),
+                              problem.dimensions(), problem.is_heat() ? "64x64x64" : "8x8x8x16"));
+  }
+  Point size{1, 1, 1, 1};
+  double cells = 1;
+  for (int axis = 0; axis < problem.dimensions(); ++axis) {
+    size[axis] = parse_count(extents[axis % extents.size()], 1, longest_axis,
+                             fmt::format("an axis of --size {}", shown(text)));
+    cells *= size[axis];
+  }
+  if (cells > most_cells) {
+    throw Refusal(fmt::format("--size {} has more than {:.0e} cells; give a smaller size",
+                              shown(text), most_cells));
+  }
+  return size;
+}
+
+// An empty list stands for the operator's default.
+std::vector<Problem> make_problems(Operator op, std::vector<std::string> sizes,
+                                   std::vector<std::string> widths) {
+  Problem problem{op};
+  if (sizes.empty()) {
+    sizes = {problem.is_heat() ? "256" : "16x16x16x32"};
+  }
+  if (widths.empty()) {
+    widths = {std::to_string(problem.is_heat() ? default_heat_halo : 1)};
+  }
+  std::vector<Problem> problems;
+  for (const std::string& size : sizes) {
+    for (const std::string& width : widths) {
+      problem.size = parse_size(size, problem);
+      problem.halo_width = parse_count(width, 1, widest_halo, "--halo-width");
+      if (!problem.is_heat() && problem.halo_width != 1) {
+        throw Refusal("dslash has a halo one site wide; leave out --halo-width");
+      }
+      problems.push_back(problem);
+    }
+  }
+  return problems;
+}
+
+CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& type,
+                      const std::string& help,
+                      const std::function<void(const std::string&)>& take) {
+  return app.add_option_function<std::string>(name, take, help)->type_name(type);
+}
+
+void add_count(CLI::App& app, const std::string& name, int& value, int least, int most,
+               const std::string& help) {
+  add_text(app, name, "N", fmt::format("{} (default {})", help, value),
+           [=, &value](const std::string& text) { value = parse_count(text, least, most, name); });
+}
+
+template <typename Enum>
+void add_choice(CLI::App& app, const std::string& name, Enum& value, const std::string& help) {
+  constexpr auto all = words(Enum{});
+  const std::string choices = fmt::format("{}", fmt::join(all, ", "));
+  add_text(app, name, "WORD", fmt::format("{}: {}", help, choices),
+           [=, &value](const std::string& text) {
+             const std::string word = CLI::detail::to_lower(CLI::detail::trim_copy(text));
+             const auto found = std::find(all.begin(), all.end(), word);
+             if (found == all.end()) {
+               throw Refusal(fmt::format("{} is {}; give one of {}", name, shown(text), choices));
+             }
+             value = static_cast<Enum>(found - all.begin());
+           });
+}
+
+}  // namespace
+
+Request parse_arguments(std::vector<std::string> arguments) {
+  Operator op = Operator::heat;
+  std::vector<std::string> sizes;
+  std::vector<std::string> widths;
+  Settings settings;
+  RunOptions run;
+  CompareOptions comparison;
+
+  CLI::App app("Runs a stencil with a subdomain in each locality domain, and measures it.",
+               "rankbind-stencil");
+  app.set_version_flag("--version", "rankbind-stencil " STENCIL_VERSION);
+  CLI::App& compare = *app.add_subcommand(
+      "compare", "Launch unbound, bound and partitioned runs, and compare them");
+  for (CLI::App* command : {&app, &compare}) {
+    const bool lists = command == &compare;
+    const auto take = [lists](std::vector<std::string>& into) {
+      return [&into, lists](const std::string& text) {
+        into = lists ? CLI::detail::split(text, ',') : std::vector{text};
+      };
+    };
+    add_choice(*command, "--operator", op, "What to apply");
+    add_text(*command, "--size", lists ? "SIZE,..." : "SIZE",
+             "Cells on each axis (default 256x256x256, or 16x16x16x32 for dslash)", take(sizes));
+    add_text(
+        *command, "--halo-width", lists ? "N,..." : "N",
+        fmt::format("Ghost layers, and steps between exchanges: 1 to {} (default {}; heat only)",
+                    widest_halo, default_heat_halo),
+        take(widths));
+    add_count(*command, "--steps", settings.steps, 1, 1'000'000'000, "Steps to time");
+    add_choice(*command, "--device", settings.device, "Where to run");
+    add_choice(*command, "--transport", settings.transport, "How halos travel");
+    command->add_flag("--json", settings.json, "Print the results as JSON");
+  }
+  add_choice(app, "--subdomains", run.grain, "One subdomain for each");
+  add_count(compare, "--ranks", comparison.ranks, 1, 1'000'000, "Ranks in the default launches");
+  add_count(compare, "--repeats", comparison.repeats, 3, 1000, "Runs of each mode");
+  for (const Mode mode : modes) {
+    add_text(compare, fmt::format("--{}", name_of(mode)), "COMMAND",
+             fmt::format("What launches the {} runs, in place of the default", name_of(mode)),
+             [&, mode](const std::string& text) {
+               comparison.launchers.at(static_cast<std::size_t>(mode)) = text;
+             });
+  }
+  add_text(compare, "--plot", "FILE", "Also draw the results, as SVG",
+           [&](const std::string& text) { comparison.plot = text; });
+  compare.excludes(app.get_option("--subdomains"));
+
+  try {
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::CallForVersion& version) {
+    return Help{fmt::format("{}\n", version.what())};
+  } catch (const CLI::Success&) {
+    return Help{app.help()};
+  } catch (const CLI::ParseError& error) {
+    throw Refusal(fmt::format("{}; see --help", error.what()));
+  }
+
+  comparison.problems = make_problems(op, sizes, widths);
+  comparison.settings = run.settings = settings;
+  run.problem = comparison.problems[0];
+  return compare.parsed() ? Request(comparison) : Request(run);
+}
+
+std::string size_text(const Problem& problem) {
+  return fmt::format(
+      "{}", fmt::join(problem.size.begin(), problem.size.begin() + problem.dimensions(), "x"));
+}
+
+}  // namespace stencil

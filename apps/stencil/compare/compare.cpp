@@ -1,0 +1,191 @@
+#include "apps/stencil/compare/compare.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <set>
+#include <system_error>
+
+#include "apps/stencil/cli/progress.hpp"
+#include "apps/stencil/refusal.hpp"
+#include "apps/stencil/report/json.hpp"
+#include "apps/stencil/report/plot.hpp"
+#include "apps/stencil/report/text.hpp"
+
+namespace stencil {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string shell_word(const std::string& text) {
+  std::string word = "'";
+  for (const char letter : text) {
+    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  }
+  return word + "'";
+}
+
+// A partitioned run is launched like a bound one, unless it has a launcher of its own.
+std::string launcher_for(const CompareOptions& options, Mode mode, const fs::path& self) {
+  if (const std::string& given = options.launchers.at(static_cast<std::size_t>(mode));
+      !given.empty()) {
+    return given;
+  }
+  if (mode == Mode::partitioned) {
+    return launcher_for(options, Mode::bound, self);
+  }
+  const std::string mpirun = fmt::format("mpirun --bind-to none -np {}", options.ranks);
+  const fs::path sibling = self.parent_path() / "rankbind";
+  return mode == Mode::unbound
+             ? mpirun
+             : mpirun + " " + (fs::exists(sibling) ? shell_word(sibling) : "rankbind");
+}
+
+std::string command_for(const CompareOptions& options, const Problem& problem, Mode mode) {
+  const fs::path self = fs::read_symlink("/proc/self/exe");
+  return fmt::format(
+      "{} {} --json --operator {} --size {} --halo-width {} --steps {} --device {} --transport {} "
+      "--subdomains {}",
+      launcher_for(options, mode, self), shell_word(self), name_of(problem.op), size_text(problem),
+      problem.halo_width, options.settings.steps, name_of(options.settings.device),
+      name_of(options.settings.transport),
+      name_of(mode == Mode::partitioned ? Grain::domain : Grain::rank));
+}
+
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+std::string read_all(std::FILE* file) {
+  std::string text;
+  for (int letter = std::fgetc(file); letter != EOF; letter = std::fgetc(file)) {
+    text += static_cast<char>(letter);
+  }
+  return text;
+}
+
+struct Finished {
+  int status = 0;
+  std::string output;
+  std::string errors;
+};
+
+Finished run_in_shell(const std::string& command) {
+  const File output(std::tmpfile(), std::fclose);
+  const File errors(std::tmpfile(), std::fclose);
+  if (!output || !errors) {
+    throw std::system_error(errno, std::generic_category(), "cannot make a temporary file");
+  }
+  const pid_t child = fork();
+  if (child == 0) {
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(fileno(output.get()), STDOUT_FILENO);
+    dup2(fileno(errors.get()), STDERR_FILENO);
+    execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
+    _exit(127);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) != child) {
+    throw std::system_error(errno, std::generic_category(), "cannot run a shell");
+  }
+  std::rewind(output.get());
+  std::rewind(errors.get());
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_all(output.get()),
+          read_all(errors.get())};
+}
+
+// A launcher's warnings would come again with every run, so each is passed on once.
+Result launch(const std::string& command, Mode mode, Progress& progress,
+              std::set<std::string>& warnings) {
+  const Finished run = run_in_shell(command);
+  if (!run.errors.empty() && warnings.insert(run.errors).second) {
+    progress.show("");
+    fmt::print(stderr, "{}", run.errors);
+  }
+  if (const auto result = find_result(run.output); result && run.status == 0) {
+    return *result;
+  }
+  const std::string message = fmt::format(
+      "the {0} run ended with status {1} and no result; --{0} sets its launcher. It was: {2}",
+      name_of(mode), run.status, command);
+  if (run.status == 2 || run.status == 126 || run.status == 127) {
+    throw Refusal(message);
+  }
+  throw std::runtime_error(message);
+}
+
+// Each repeat starts with another mode, so that drift in the machine favours none.
+std::vector<Case> measure(const CompareOptions& options) {
+  Progress progress(true);
+  std::set<std::string> warnings;
+  std::vector<Case> cases;
+  const std::size_t runs_a_case = options.repeats * modes.size();
+  for (const Problem& problem : options.problems) {
+    Case each{problem};
+    std::set<std::string> checksums;
+    for (std::size_t run = 0; run < runs_a_case; ++run) {
+      const std::size_t which = (run + run / modes.size()) % modes.size();
+      const Mode mode = modes.at(which);
+      progress.show(fmt::format("run {} of {}: {}, {}", cases.size() * runs_a_case + run + 1,
+                                options.problems.size() * runs_a_case, size_text(problem),
+                                name_of(mode)));
+      each.runs.at(which).push_back(
+          launch(command_for(options, problem, mode), mode, progress, warnings));
+      checksums.insert(each.runs.at(which).back().checksum);
+      if (checksums.size() > 1) {
+        throw std::runtime_error(
+            fmt::format("runs of {} gave different checksums, {}; the last was {}",
+                        size_text(problem), fmt::join(checksums, " and "), name_of(mode)));
+      }
+    }
+    cases.push_back(each);
+  }
+  return cases;
+}
+
+// Checked before the runs, which may take long. Follows links, so that none is replaced.
+fs::path plot_path(const std::string& name) {
+  std::error_code error;
+  fs::path path = fs::weakly_canonical(fs::absolute(name), error);
+  if (error || !path.has_filename() ||
+      (fs::exists(path, error) && !fs::is_regular_file(path, error)) ||
+      !fs::is_directory(path.parent_path(), error) ||
+      access(path.parent_path().c_str(), W_OK) != 0) {
+    throw Refusal(fmt::format(
+        "cannot write the plot to '{}'; give --plot a file in a folder that you can write to",
+        name));
+  }
+  return path;
+}
+
+void replace_file(const fs::path& path, const std::string& content) {
+  const fs::path partial = path.parent_path() / fmt::format(".rankbind-stencil-{}", getpid());
+  std::ofstream file(partial);
+  file << content;
+  file.close();
+  std::error_code error;
+  if (file) {
+    fs::rename(partial, path, error);
+  }
+  if (!file || error) {
+    fs::remove(partial, error);
+    throw std::runtime_error(fmt::format("cannot write the plot to '{}'", path.string()));
+  }
+}
+
+}  // namespace
+
+void compare(const CompareOptions& options) {
+  const fs::path plot = options.plot.empty() ? "" : plot_path(options.plot);
+  const std::vector<Case> cases = measure(options);
+  fmt::print("{}", options.settings.json ? json_of(cases) : text_of(cases));
+  if (!plot.empty()) {
+    replace_file(plot, plot_of(cases));
+  }
+}
+
+}  // namespace stencil

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "apps/stencil/cli/options.hpp"
+#include "apps/stencil/report/result.hpp"
+
+namespace stencil {
+
+struct Spread {
+  double median = 0;
+  double least = 0;
+  double most = 0;
+};
+
+// One problem, run several times in each mode.
+struct Case {
+  Problem problem;
+  std::array<std::vector<Result>, modes.size()> runs;
+
+  [[nodiscard]] const std::vector<Result>& runs_of(Mode mode) const {
+    return runs.at(static_cast<std::size_t>(mode));
+  }
+
+  [[nodiscard]] Spread first_touch(Mode mode) const;
+  [[nodiscard]] Spread steady(Mode mode) const;
+
+  // "1.40x faster", "1.20x slower" or "no measurable difference". A difference counts only if every
+  // run of one mode beat every run of the other.
+  [[nodiscard]] std::string verdict(Mode mode, Mode base) const;
+};
+
+}  // namespace stencil

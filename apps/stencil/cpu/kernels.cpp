@@ -1,0 +1,145 @@
+#include "apps/stencil/cpu/kernels.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "apps/stencil/cpu/heat_tile.hpp"
+
+namespace stencil {
+namespace {
+
+// Even pieces of at most `most` cells on an axis; in x, of whole cache lines.
+template <typename Visit>
+void for_each_slab(const Box& box, int axis, int most, const Visit& visit) {
+  const int pieces = (box.extent(axis) + most - 1) / most;
+  const int unit = axis == 0 ? cache_line : 1;
+  const int each = ((box.extent(axis) + pieces - 1) / pieces + unit - 1) / unit * unit;
+  for (int from = box.low[axis]; from < box.high[axis]; from += each) {
+    visit(box.with(axis, from, std::min(from + each, box.high[axis])));
+  }
+}
+
+struct DslashRow {
+  template <typename Vector>
+  STENCIL_INLINE static void run(const DslashStep& step, const Point& first, const int& end) {
+    // The last vector overlaps the one before it, and writes some sites twice.
+    for (Point site = first; site[0] < end; site[0] += lanes<Vector>) {
+      site[0] = std::min(site[0], end - lanes<Vector>);
+      step.update<Vector>(site);
+    }
+  }
+};
+
+void run_tiles(const HeatStep& step, const Box& cells, Workbench& bench,
+               const std::function<void()>& between) {
+  constexpr int longest_row = 1024;
+  // Taller tiles reread fewer edge rows; three planes of this size still fit in an L2 cache.
+  constexpr int plane_cells = 20480;
+  for_each_slab(cells, 0, longest_row, [&](const Box& strip) {
+    for_each_slab(strip, 1, plane_cells / strip.extent(0), [&](const Box& part) {
+      const HeatTile tile(step, part, bench);
+      run_vectorised<HeatTile>(bench.simd, tile);
+      between();
+    });
+  });
+}
+
+void run_tiles(const DslashStep& step, const Box& cells, Workbench& bench,
+               const std::function<void()>& between) {
+  // Three t-slices of a tile take about a megabyte, so a site's neighbours are still in cache.
+  constexpr int slice_sites = 512;
+  const int side = std::max(2, static_cast<int>(std::sqrt(slice_sites / cells.extent(0))));
+  const bool fills_vector = cells.extent(0) >= 2 << static_cast<int>(bench.simd);
+  for_each_slab(cells, 2, side, [&](const Box& strip) {
+    for_each_slab(strip, 1, side, [&](const Box& tile) {
+      if (fills_vector) {
+        for_each_row(tile, [&](const Point& first) {
+          run_vectorised<DslashRow>(bench.simd, step, first, tile.high[0]);
+        });
+      } else {
+        for_each_cell(tile, step);
+      }
+      between();
+    });
+  });
+}
+
+// The values of a row are contiguous, component by component.
+void run_tiles(const CopyCells& copy, const Box& cells, Workbench& /*bench*/,
+               const std::function<void()>& /*between*/) {
+  for_each_row(cells, [&](const Point& first) {
+    for (int component = 0; component < copy.components; ++component) {
+      std::copy_n(copy.from.at(first) + component * copy.from.component_stride, cells.extent(0),
+                  copy.to.at(first) + component * copy.to.component_stride);
+    }
+  });
+}
+
+template <typename Work>
+void run_tiles(const Work& work, const Box& cells, Workbench& /*bench*/,
+               const std::function<void()>& /*between*/) {
+  for_each_cell(cells, work);
+}
+
+// Reads from `Streams` places at once, which keeps more of the hardware's prefetchers busy.
+template <int Streams, bool BypassCache>
+struct VectorCopy {
+  template <typename Vector>
+  STENCIL_INLINE static void run(double* to, const double* from, std::size_t count) {
+    constexpr std::size_t prefetch_distance = 256;
+    const std::size_t part = count / cache_line / Streams * cache_line;
+    for (std::size_t line = 0; line < part; line += cache_line) {
+      for (std::size_t at = line; at < Streams * part; at += part) {
+        __builtin_prefetch(from + at + prefetch_distance, 0, 2);
+        for (int lane = 0; lane < cache_line; lane += lanes<Vector>) {
+          if constexpr (BypassCache) {
+            store_past_cache(to + at + lane, load<Vector>(from + at + lane));
+          } else {
+            store(to + at + lane, load<Vector>(from + at + lane));
+          }
+        }
+      }
+    }
+    std::copy(from + Streams * part, from + count, to + Streams * part);
+    finish_stores();
+  }
+};
+
+}  // namespace
+
+Simd best_simd() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) {
+    return Simd::avx512;
+  }
+  if (__builtin_cpu_supports("avx2")) {
+    return Simd::avx2;
+  }
+#endif
+  return Simd::baseline;
+}
+
+void run_kernel(const Kernel& kernel, const Box& cells, Workbench& bench,
+                const std::function<void()>& between) {
+  if (!cells.empty()) {
+    std::visit([&](const auto& work) { run_tiles(work, cells, bench, between); }, kernel);
+  }
+}
+
+void copy_doubles(int method, Simd simd, double* to, const double* from, std::size_t count) {
+  switch (method) {
+    case 0:
+      std::memcpy(to, from, count * sizeof(double));
+      return;
+    case 1:
+      return run_vectorised<VectorCopy<1, false>>(simd, to, from, count);
+    case 2:
+      return run_vectorised<VectorCopy<1, true>>(simd, to, from, count);
+    case 3:
+      return run_vectorised<VectorCopy<2, true>>(simd, to, from, count);
+    default:
+      return run_vectorised<VectorCopy<4, true>>(simd, to, from, count);
+  }
+}
+
+}  // namespace stencil

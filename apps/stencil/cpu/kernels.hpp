@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "apps/stencil/operators/kernel.hpp"
+
+namespace stencil {
+
+// `baseline` is two doubles wide: SSE2 or NEON.
+enum class Simd { baseline, avx2, avx512 };
+constexpr auto words(Simd /*unused*/) {
+  return std::array{"baseline", "avx2", "avx512"};
+}
+
+// The widest that this processor runs.
+Simd best_simd();
+
+// What one thread needs to run kernels.
+struct Workbench {
+  Simd simd = Simd::baseline;
+  bool bypass_cache = false;    // write results straight to memory
+  std::vector<double> scratch;  // grows as needed
+};
+
+// Runs the kernel on `cells`, a part of its box, in tiles that suit the cache. Calls `between`
+// after each tile.
+void run_kernel(const Kernel& kernel, const Box& cells, Workbench& bench,
+                const std::function<void()>& between);
+
+// No one way to copy is fastest on every processor and at every size, so the roofline tries each.
+// Both pointers start on a cache line, and `count` is whole lines.
+constexpr int cpu_copy_methods = 5;
+void copy_doubles(int method, Simd simd, double* to, const double* from, std::size_t count);
+
+}  // namespace stencil

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "apps/stencil/exchange/engine.hpp"
+#include "apps/stencil/job/placement.hpp"
+#include "apps/stencil/job/world.hpp"
+
+namespace stencil {
+
+// Carries the links between ranks, from host memory or, if MPI is CUDA-aware, from a GPU's.
+std::unique_ptr<Courier> make_mpi_courier(const std::vector<Site>& sites);
+bool mpi_is_cuda_aware();
+
+// Carries every link, with one NCCL rank for each subdomain. Collective. Only for use once every
+// rank has loaded NCCL, which a build without it never does.
+std::unique_ptr<Courier> make_nccl_courier(const World& world, const std::vector<Site>& sites);
+bool load_nccl();
+
+}  // namespace stencil

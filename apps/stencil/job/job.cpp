@@ -1,0 +1,289 @@
+#include "apps/stencil/job/job.hpp"
+
+#include <fmt/format.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+#include "apps/stencil/cli/progress.hpp"
+#include "apps/stencil/gpu/gpu_engine.hpp"
+#include "apps/stencil/job/capacity.hpp"
+#include "apps/stencil/job/couriers.hpp"
+#include "apps/stencil/job/ranks.hpp"
+#include "apps/stencil/refusal.hpp"
+#include "apps/stencil/report/json.hpp"
+#include "apps/stencil/report/text.hpp"
+
+namespace stencil {
+namespace {
+
+double bytes_of(std::size_t doubles) {
+  return static_cast<double>(doubles * sizeof(double));
+}
+
+void require_room(const Problem& problem, double needed, double capacity,
+                  const std::string& where) {
+  if (needed > capacity) {
+    throw Refusal(fmt::format(
+        "--size {} needs {} of memory {}, and {} is available; give a smaller size or more hosts",
+        size_text(problem), bytes_text(needed), where, bytes_text(capacity)));
+  }
+}
+
+// The slowest rank's time for `work`, from a common start.
+double time_together(const World& world, const std::function<void()>& work) {
+  world.barrier();
+  Stopwatch watch;
+  work();
+  return world.max(watch.lap());
+}
+
+}  // namespace
+
+Job::Job(const World& world, const RunOptions& options) : world_(world), options_(options) {
+  const Problem& problem = options.problem;
+  place(gather_ranks(MPI_COMM_WORLD));
+
+  std::vector<Share> shares;
+  for (const Site& site : sites_) {
+    if (site.rank == world.rank()) {
+      mine_.push_back(static_cast<int>(shares.size()));
+    }
+    shares.push_back(site.share);
+  }
+  const auto boxes = decompose(problem.size, problem.periodic(), shares);
+  if (!boxes) {
+    throw Refusal(
+        fmt::format("--size {} is too small to cut into {} subdomains; give a larger "
+                    "size or fewer ranks",
+                    size_text(problem), shares.size()));
+  }
+  boxes_ = *boxes;
+
+  const Transport wanted = options.settings.transport;
+  const bool may_use_nccl =
+      wanted == Transport::nccl || (wanted == Transport::automatic && sites_.size() > 1);
+  transport_ = choose_transport(wanted, sites_,
+                                {.cuda_aware_mpi = world.all(on_gpu() && mpi_is_cuda_aware()),
+                                 .nccl = world.all(on_gpu() && may_use_nccl && load_nccl())});
+  check_memory();
+}
+
+void Job::place(const std::vector<RankResources>& ranks) {
+  result_.bound = std::ranges::all_of(ranks, &RankResources::bound);
+  if (options_.settings.device != Processor::cpu) {
+    const VisibleGpus visible = find_visible_gpus();
+    const std::string why = world_.first_text(why_no_gpu(ranks[world_.rank()], visible));
+    if (why.empty()) {
+      const int fewest = -static_cast<int>(world_.max(-visible.count));
+      sites_ = place_on_gpus(ranks, options_.grain, fewest);
+      return;
+    }
+    if (options_.settings.device == Processor::gpu) {
+      throw Refusal(fmt::format("--device gpu cannot work: {}; use --device cpu", why));
+    }
+    result_.why_no_gpu = why;
+  }
+  sites_ = place_on_cpus(ranks, options_.grain);
+}
+
+// Empty if this rank can use its GPUs.
+std::string Job::why_no_gpu(const RankResources& self, const VisibleGpus& visible) const {
+  if (visible.count == 0) {
+    return fmt::format("no usable GPU on {} ({})", self.host, visible.why_none);
+  }
+  if (self.gpus.empty()) {
+    return fmt::format("rank {} has no GPU in rankbind's map", world_.rank());
+  }
+  const bool all_visible =
+      std::ranges::all_of(self.gpus, [&](const Gpu& gpu) { return gpu.ordinal < visible.count; });
+  return all_visible || !self.bound
+             ? ""
+             : fmt::format("CUDA shows rank {} fewer GPUs than rankbind gave it", world_.rank());
+}
+
+void Job::check_memory() {
+  const Problem& problem = options_.problem;
+  const auto field_bytes = [&](std::size_t i) {
+    return bytes_of(Subdomain::memory_count(problem, boxes_[i]));
+  };
+  double fields = 0;
+  for (const int i : mine_) {
+    fields += field_bytes(i);
+  }
+  double sent = 0;
+  double buffers = 0;
+  std::size_t longest = 0;
+  for (const Link& link : find_links(problem, boxes_, mine_)) {
+    const double out = sites_[link.from].rank == world_.rank() ? bytes_of(link.count) : 0;
+    const double in = sites_[link.to].rank == world_.rank() ? bytes_of(link.count) : 0;
+    sent += out;
+    buffers += out + in;
+    longest = std::max(longest, link.count);
+  }
+  result_.halo_bytes = static_cast<std::uint64_t>(world_.sum(sent));
+  result_.working_set_bytes = static_cast<std::uint64_t>(world_.sum(fields + buffers));
+
+  const double in_rank = buffers + (on_gpu() ? 0 : fields);
+  const double in_host = world_.sum_on_host(in_rank);
+  world_.agree([&] {
+    const std::string& host = sites_[mine_[0]].host();
+    require_room(problem, in_host, host_capacity(), "on " + host);
+    require_room(problem, in_rank, process_capacity(), fmt::format("in rank {}", world_.rank()));
+    for (const int i : on_gpu() ? mine_ : std::vector<int>()) {
+      const Gpu& gpu = *sites_[i].gpu;
+      // Ranks that share a GPU have about as many buffers as this one.
+      double on_this_gpu = 0;
+      for (std::size_t other = 0; other < sites_.size(); ++other) {
+        if (sites_[other].host() == host && sites_[other].gpu->index == gpu.index) {
+          on_this_gpu += field_bytes(other) + buffers / static_cast<double>(mine_.size());
+        }
+      }
+      require_room(problem, on_this_gpu, static_cast<double>(describe_gpu(gpu.ordinal).free_bytes),
+                   fmt::format("on GPU {} of {}", gpu.index, host));
+    }
+    if (longest > std::numeric_limits<int>::max()) {
+      throw Refusal(
+          fmt::format("--size {} makes a halo too long for one MPI message; give a "
+                      "smaller size or more ranks",
+                      size_text(problem)));
+    }
+  });
+}
+
+std::vector<Team> Job::teams() const {
+  double cpus = 0;
+  for (const int i : mine_) {
+    cpus += sites_[i].share.weight;
+  }
+  const double threads = std::getenv("OMP_NUM_THREADS") != nullptr ? omp_get_max_threads() : cpus;
+  std::vector<Team> all;
+  for (const int i : mine_) {
+    const Site& site = sites_[i];
+    // A rank's memory policy cannot tell its subdomains apart. A lone one keeps that policy.
+    all.push_back({.subdomain = i,
+                   .threads = std::max(1, static_cast<int>(threads * site.share.weight / cpus)),
+                   .cpus = site.cpus,
+                   .node = mine_.size() > 1 ? site.node : std::nullopt});
+  }
+  return all;
+}
+
+void Job::start_engine() {
+  courier_ =
+      transport_ == Transport::nccl ? make_nccl_courier(world_, sites_) : make_mpi_courier(sites_);
+  if (!on_gpu()) {
+    engine_ =
+        std::make_unique<CpuEngine>(options_.problem, boxes_, teams(), *courier_, best_simd());
+    result_.simd = name_of(best_simd());
+    return;
+  }
+  std::vector<Seat> seats(mine_.size());
+  std::ranges::transform(mine_, seats.begin(),
+                         [&](int i) { return Seat{i, sites_[i].gpu->ordinal}; });
+  device_ = open_cuda_device();
+  engine_ = std::make_unique<GpuEngine>(options_.problem, boxes_, seats, *device_, *courier_,
+                                        transport_ == Transport::staged);
+}
+
+void Job::time_steps() {
+  const Problem& problem = options_.problem;
+  const int steps = options_.settings.steps;
+  Progress progress(world_.rank() == 0);
+  progress.show("first touch");
+  result_.first_touch_seconds = time_together(world_, [&] { engine_->reset(); });
+
+  // The first exchange also opens connections and loads kernels, so it is made once untimed.
+  engine_->advance(problem.halo_width);
+  engine_->finish();
+  engine_->reset();
+
+  TimeSplit split;
+  result_.steady_seconds = time_together(world_, [&] {
+    run_steps(*engine_, problem, steps,
+              [&](int done) { progress.show_count("step", done, steps); });
+    split = engine_->finish();
+  });
+  const auto mean = [&](double seconds) { return world_.sum(seconds) / world_.size(); };
+  result_.split = {mean(split.compute), mean(split.pack), mean(split.wait)};
+
+  progress.show("checksum");
+  const Digest digest = engine_->digest(steps);
+  result_.checksum = fmt::format("{:016x}", world_.wrapping_sum(digest.checksum));
+  if (problem.is_heat()) {
+    result_.max_error = world_.max(digest.error);
+  }
+  progress.show("timing a copy");
+  result_.copy_bytes_per_second = fastest_copy();
+}
+
+// The best trial of the best method, on the run's own pages and threads, with all ranks at once.
+double Job::fastest_copy() {
+  constexpr int trials = 3;
+  constexpr double bytes_a_trial = 1 << 30;  // for each subdomain: long enough to hide a barrier
+  const double each =
+      static_cast<double>(result_.working_set_bytes) / static_cast<double>(sites_.size());
+  const int times =
+      std::max(2, std::min(options_.settings.steps, static_cast<int>(bytes_a_trial / each)));
+  double fastest = 0;
+  for (int trial = 0; trial < trials * engine_->copy_methods(); ++trial) {
+    double bytes = 0;
+    const double seconds = time_together(
+        world_, [&] { bytes = engine_->copy(trial % engine_->copy_methods(), times); });
+    fastest = std::max(fastest, world_.sum(bytes) / seconds);
+  }
+  return fastest;
+}
+
+void Job::describe_subdomains() {
+  const auto* const cpu_engine = dynamic_cast<const CpuEngine*>(engine_.get());
+  Result own;
+  for (std::size_t i = 0; i < mine_.size(); ++i) {
+    const Site& site = sites_[mine_[i]];
+    SubdomainResult subdomain{.rank = site.rank, .host = site.host(), .numa_node = site.node};
+    for (int axis = 0; axis < options_.problem.dimensions(); ++axis) {
+      subdomain.origin.push_back(boxes_[mine_[i]].low[axis]);
+      subdomain.size.push_back(boxes_[mine_[i]].extent(axis));
+    }
+    if (cpu_engine == nullptr) {
+      subdomain.gpu = {site.gpu->bus_id, site.gpu->uuid, site.gpu->is_mig_instance(),
+                       describe_gpu(site.gpu->ordinal)};
+    } else {
+      subdomain.threads = teams()[i].threads;
+      for (const auto& [node, pages] : cpu_engine->fields()[i].sample_nodes()) {
+        subdomain.sampled_pages[std::to_string(node)] = pages;
+      }
+    }
+    own.subdomains.push_back(subdomain);
+  }
+  for (const std::string& text : world_.gather(json_of(own))) {
+    const auto theirs = find_result(text).value().subdomains;
+    result_.subdomains.insert(result_.subdomains.end(), theirs.begin(), theirs.end());
+  }
+}
+
+Result Job::run() {
+  const Problem& problem = options_.problem;
+  start_engine();
+  time_steps();
+  describe_subdomains();
+
+  result_.op = name_of(problem.op);
+  result_.size = size_text(problem);
+  result_.steps = options_.settings.steps;
+  result_.halo_width = problem.halo_width;
+  result_.ranks = world_.size();
+  result_.device = name_of(on_gpu() ? Processor::gpu : Processor::cpu);
+  result_.transport = name_of(transport_);
+  result_.bytes_per_update = problem.bytes_per_update();
+  result_.updates_per_second =
+      static_cast<double>(problem.grid().volume()) * result_.steps / result_.steady_seconds;
+  result_.roofline_fraction =
+      result_.updates_per_second * result_.bytes_per_update / result_.copy_bytes_per_second;
+  return result_;
+}
+
+}  // namespace stencil

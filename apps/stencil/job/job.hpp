@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "apps/stencil/cli/options.hpp"
+#include "apps/stencil/cpu/cpu_engine.hpp"
+#include "apps/stencil/job/world.hpp"
+#include "apps/stencil/report/result.hpp"
+
+namespace stencil {
+
+// One rank's part in a run. Every call is collective. A Refusal is thrown on all ranks; after any
+// other exception, the caller must abort the job.
+class Job {
+ public:
+  // Places the subdomains and checks that they fit. Allocates none of them.
+  Job(const World& world, const RunOptions& options);
+
+  // Complete on rank 0 only.
+  Result run();
+
+ private:
+  void place(const std::vector<RankResources>& ranks);
+  [[nodiscard]] std::string why_no_gpu(const RankResources& self, const VisibleGpus& visible) const;
+  void check_memory();
+  void start_engine();
+  [[nodiscard]] std::vector<Team> teams() const;
+  void time_steps();
+  [[nodiscard]] double fastest_copy();
+  void describe_subdomains();
+
+  [[nodiscard]] bool on_gpu() const { return sites_[0].gpu.has_value(); }
+
+  const World& world_;
+  RunOptions options_;
+  std::vector<Site> sites_;
+  std::vector<Box> boxes_;
+  std::vector<int> mine_;
+  Transport transport_ = Transport::automatic;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Courier> courier_;
+  std::unique_ptr<Engine> engine_;
+  Result result_;
+};
+
+}  // namespace stencil

@@ -1,0 +1,66 @@
+#include <mpi.h>
+
+// Open MPI declares its extensions here, after mpi.h.
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+#include <cstdlib>
+#include <string_view>
+
+#include "apps/stencil/job/couriers.hpp"
+
+namespace stencil {
+namespace {
+
+class MpiCourier final : public Courier {
+ public:
+  explicit MpiCourier(const std::vector<Site>& sites) : sites_(sites) {}
+
+  [[nodiscard]] bool carries(const Link& link) const override {
+    return sites_[link.from].rank != sites_[link.to].rank;
+  }
+
+  void start(const std::vector<Parcel>& sends, const std::vector<Parcel>& receives) override {
+    for (const auto& [halo, stream] : receives) {
+      MPI_Irecv(halo.buffer, static_cast<int>(halo.link.count), MPI_DOUBLE,
+                sites_[halo.link.from].rank, 0, MPI_COMM_WORLD, &requests_.emplace_back());
+    }
+    for (const auto& [halo, stream] : sends) {
+      MPI_Isend(halo.buffer, static_cast<int>(halo.link.count), MPI_DOUBLE,
+                sites_[halo.link.to].rank, 0, MPI_COMM_WORLD, &requests_.emplace_back());
+    }
+  }
+
+  void progress() override {
+    int done = 0;
+    MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE);
+  }
+
+  void finish() override {
+    MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
+    requests_.clear();
+  }
+
+ private:
+  std::vector<Site> sites_;
+  std::vector<MPI_Request> requests_;
+};
+
+}  // namespace
+
+std::unique_ptr<Courier> make_mpi_courier(const std::vector<Site>& sites) {
+  return std::make_unique<MpiCourier>(sites);
+}
+
+bool mpi_is_cuda_aware() {
+#if defined(MPIX_CUDA_AWARE_SUPPORT)
+  return MPIX_Query_cuda_support() == 1;
+#else
+  // Cray MPICH's switch.
+  const char* const enabled = std::getenv("MPICH_GPU_SUPPORT_ENABLED");
+  return enabled != nullptr && std::string_view(enabled) == "1";
+#endif
+}
+
+}  // namespace stencil

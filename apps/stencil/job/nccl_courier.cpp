@@ -1,0 +1,125 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <nccl.h>
+
+#include <optional>
+#include <stdexcept>
+
+#include "apps/stencil/gpu/cuda.hpp"
+#include "apps/stencil/job/couriers.hpp"
+
+namespace stencil {
+namespace {
+
+// NCCL is opened at run time, so that the program also starts on hosts without it.
+struct Nccl {
+  decltype(&ncclGetErrorString) error_string = nullptr;
+  decltype(&ncclGetUniqueId) get_unique_id = nullptr;
+  decltype(&ncclCommInitRank) init_rank = nullptr;
+  decltype(&ncclCommDestroy) destroy = nullptr;
+  decltype(&ncclGroupStart) group_start = nullptr;
+  decltype(&ncclGroupEnd) group_end = nullptr;
+  decltype(&ncclSend) send = nullptr;
+  decltype(&ncclRecv) receive = nullptr;
+};
+
+std::optional<Nccl> open_nccl() {
+  void* library = dlopen("libnccl.so.2", RTLD_NOW);
+  if (library == nullptr) {
+    library = dlopen(STENCIL_NCCL_DIRECTORY "/libnccl.so.2", RTLD_NOW);
+  }
+  const auto find = [&]<typename Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(dlsym(library, name));
+    return function != nullptr;
+  };
+  Nccl found;
+  const bool complete =
+      library != nullptr && find(found.error_string, "ncclGetErrorString") &&
+      find(found.get_unique_id, "ncclGetUniqueId") && find(found.init_rank, "ncclCommInitRank") &&
+      find(found.destroy, "ncclCommDestroy") && find(found.group_start, "ncclGroupStart") &&
+      find(found.group_end, "ncclGroupEnd") && find(found.send, "ncclSend") &&
+      find(found.receive, "ncclRecv");
+  return complete ? std::optional(found) : std::nullopt;
+}
+
+const std::optional<Nccl>& loaded_nccl() {
+  static const std::optional<Nccl> nccl = open_nccl();
+  return nccl;
+}
+
+class NcclCourier final : public Courier {
+ public:
+  NcclCourier(const World& world, const std::vector<Site>& sites)
+      : nccl_(loaded_nccl().value()), communicators_(sites.size()) {
+    ncclUniqueId id{};
+    if (world.rank() == 0) {
+      check(nccl_.get_unique_id(&id), "start");
+    }
+    world.broadcast({id.internal, sizeof id.internal}, 0).copy(id.internal, sizeof id.internal);
+
+    // Joining waits for all the others, so one thread must join for all its GPUs as a group.
+    const int count = static_cast<int>(sites.size());
+    check(nccl_.group_start(), "connect");
+    for (int i = 0; i < count; ++i) {
+      if (sites[i].rank == world.rank()) {
+        select_gpu(sites[i].gpu->ordinal);
+        check(nccl_.init_rank(&communicators_[i], count, id, i), "connect");
+      }
+    }
+    check(nccl_.group_end(), "connect");
+  }
+
+  NcclCourier(const NcclCourier&) = delete;
+  NcclCourier& operator=(const NcclCourier&) = delete;
+
+  ~NcclCourier() override {
+    for (ncclComm_t communicator : communicators_) {
+      if (communicator != nullptr) {
+        nccl_.destroy(communicator);
+      }
+    }
+  }
+
+  [[nodiscard]] bool carries(const Link& /*link*/) const override { return true; }
+  [[nodiscard]] bool uses_streams() const override { return true; }
+
+  // A send holds up its stream until it is received. In one group, all advance together.
+  void start(const std::vector<Parcel>& sends, const std::vector<Parcel>& receives) override {
+    check(nccl_.group_start(), "exchange halos");
+    for (const auto& [halo, stream] : sends) {
+      check(nccl_.send(halo.buffer, halo.link.count, ncclDouble, halo.link.to,
+                       communicators_[halo.link.from], static_cast<cudaStream_t>(stream.handle)),
+            "send a halo");
+    }
+    for (const auto& [halo, stream] : receives) {
+      check(nccl_.receive(halo.buffer, halo.link.count, ncclDouble, halo.link.from,
+                          communicators_[halo.link.to], static_cast<cudaStream_t>(stream.handle)),
+            "receive a halo");
+    }
+    check(nccl_.group_end(), "exchange halos");
+  }
+
+ private:
+  void check(ncclResult_t result, const char* action) const {
+    if (result != ncclSuccess) {
+      throw std::runtime_error(
+          fmt::format("NCCL failed to {}: {}; set NCCL_DEBUG=WARN, or use --transport staged",
+                      action, nccl_.error_string(result)));
+    }
+  }
+
+  Nccl nccl_;
+  std::vector<ncclComm_t> communicators_;  // by subdomain; null for those of other ranks
+};
+
+}  // namespace
+
+std::unique_ptr<Courier> make_nccl_courier(const World& world, const std::vector<Site>& sites) {
+  return std::make_unique<NcclCourier>(world, sites);
+}
+
+bool load_nccl() {
+  return loaded_nccl().has_value();
+}
+
+}  // namespace stencil

@@ -1,0 +1,157 @@
+#include "apps/stencil/job/placement.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "apps/stencil/refusal.hpp"
+
+namespace stencil {
+namespace {
+
+Share share_at(const RankResources& rank, const std::string& device, int domain, double weight) {
+  // A host outside any NVLink domain is as far from the others as a whole domain is.
+  const std::string outermost =
+      rank.nvlink_domain.empty() ? "host " + rank.host : "nvlink " + rank.nvlink_domain;
+  return {{outermost, rank.host, device, std::to_string(domain)}, weight};
+}
+
+Site whole_rank_site(const RankResources& rank, int number, const std::vector<int>& cpus,
+                     int sharers, bool pinned) {
+  const bool one_node = rank.numa.size() == 1;
+  const bool one_socket = std::ranges::all_of(
+      rank.numa, [&](const NumaPart& part) { return part.socket == rank.numa[0].socket; });
+  const int socket = one_socket && !rank.numa.empty() ? rank.numa[0].socket : -1;
+  const double weight = std::max(1.0, static_cast<double>(cpus.size())) / sharers;
+  Site site{number,
+            share_at(rank, std::to_string(socket), one_node ? rank.numa[0].node : -1, weight)};
+  if (pinned) {
+    site.cpus = cpus;
+    site.node = one_node ? std::optional(rank.numa[0].node) : std::nullopt;
+  }
+  return site;
+}
+
+struct GpuUse {
+  bool partitions = false;
+  bool shared = false;
+  bool several_in_a_rank = false;
+};
+
+GpuUse gpu_use(const std::vector<Site>& sites) {
+  GpuUse use;
+  std::map<std::pair<std::string, std::string>, std::set<int>> parts_of_device;
+  std::set<int> ranks;
+  for (const Site& site : sites) {
+    std::set<int>& parts = parts_of_device[{site.host(), site.gpu->bus_id}];
+    use.shared |= !parts.insert(site.gpu->index).second;
+    use.partitions |= site.gpu->is_mig_instance() || parts.size() > 1;
+    use.several_in_a_rank |= !ranks.insert(site.rank).second;
+  }
+  return use;
+}
+
+// Why a transport cannot work; empty if it can.
+std::string obstacle(Transport transport, const std::vector<Site>& sites,
+                     const Libraries& libraries) {
+  if (!sites[0].gpu) {
+    return transport == Transport::mpi ? "" : "this run is on CPUs";
+  }
+  if (transport == Transport::mpi) {
+    return "this run is on GPUs, whose halos are not in host memory";
+  }
+  if (transport == Transport::staged) {
+    return "";
+  }
+  const GpuUse use = gpu_use(sites);
+  if (use.partitions) {
+    return "partitions of a GPU cannot reach each other's memory";
+  }
+  if (transport == Transport::nccl) {
+    if (!libraries.nccl) {
+      return "this build lacks NCCL, or a rank cannot load libnccl.so.2";
+    }
+    return use.shared ? "NCCL does not let ranks share a GPU" : "";
+  }
+  if (!libraries.cuda_aware_mpi) {
+    return "this MPI library does not report CUDA support";
+  }
+  return use.several_in_a_rank ? "MPI libraries expect one GPU in a rank" : "";
+}
+
+}  // namespace
+
+std::vector<Site> place_on_cpus(const std::vector<RankResources>& ranks, Grain grain) {
+  std::map<std::string, std::map<int, int>> users;  // of each CPU of each host
+  std::vector<std::vector<int>> cpus(ranks.size());
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    for (const NumaPart& part : ranks[i].numa) {
+      cpus[i].insert(cpus[i].end(), part.cpus.begin(), part.cpus.end());
+    }
+    for (const int cpu : cpus[i]) {
+      ++users[ranks[i].host][cpu];
+    }
+  }
+
+  std::vector<Site> sites;
+  for (int number = 0; number < std::ssize(ranks); ++number) {
+    const RankResources& rank = ranks[number];
+    int sharers = 1;
+    for (const int cpu : cpus[number]) {
+      sharers = std::max(sharers, users[rank.host][cpu]);
+    }
+    // A rank owns its domains only if no other rank may run on its CPUs.
+    const bool owns = sharers == 1 && !rank.numa.empty();
+    if (!owns || grain == Grain::rank) {
+      sites.push_back(whole_rank_site(rank, number, cpus[number], sharers, owns && rank.bound));
+      continue;
+    }
+    for (const NumaPart& part : rank.numa) {
+      const auto weight = static_cast<double>(part.cpus.size());
+      sites.push_back({.rank = number,
+                       .share = share_at(rank, std::to_string(part.socket), part.node, weight),
+                       .cpus = part.cpus,
+                       .node = part.node});
+    }
+  }
+  return sites;
+}
+
+std::vector<Site> place_on_gpus(const std::vector<RankResources>& ranks, Grain grain, int visible) {
+  std::map<std::string, std::size_t> turns;
+  std::vector<Site> sites;
+  for (int number = 0; number < std::ssize(ranks); ++number) {
+    const RankResources& rank = ranks[number];
+    std::vector<Gpu> gpus = rank.gpus;
+    if (!rank.bound) {
+      std::ranges::sort(gpus, {}, &Gpu::ordinal);
+      gpus = {gpus[turns[rank.host]++ % std::min<std::size_t>(gpus.size(), visible)]};
+    }
+    gpus.resize(grain == Grain::rank ? 1 : gpus.size());
+    for (const Gpu& gpu : gpus) {
+      sites.push_back({number, share_at(rank, gpu.bus_id, gpu.index, 1), gpu});
+    }
+  }
+  return sites;
+}
+
+Transport choose_transport(Transport wanted, const std::vector<Site>& sites,
+                           const Libraries& libraries) {
+  constexpr std::array preference{Transport::mpi, Transport::nccl, Transport::cuda_aware_mpi,
+                                  Transport::staged};
+  const Transport best = *std::ranges::find_if(
+      preference, [&](Transport each) { return obstacle(each, sites, libraries).empty(); });
+  if (wanted == Transport::automatic) {
+    // A lone subdomain sends nothing, and NCCL is slow to start.
+    return sites.size() == 1 && sites[0].gpu ? Transport::staged : best;
+  }
+  if (const std::string why = obstacle(wanted, sites, libraries); !why.empty()) {
+    throw Refusal(fmt::format("--transport {} cannot work, since {}; use --transport {}",
+                              name_of(wanted), why, name_of(best)));
+  }
+  return wanted;
+}
+
+}  // namespace stencil

@@ -1,0 +1,285 @@
+// The Wilson-Dslash operator on a periodic lattice, in the DeGrand-Rossi basis:
+//   D psi(x) = sum over mu of (1 - gamma_mu) U_mu(x) psi(x + mu)
+//                           + (1 + gamma_mu) U_mu(x - mu)^dagger psi(x - mu)
+//
+// 1 +- gamma has rank two, so a halo carries two spins of the four. A ghost site holds them as its
+// upper spins, with zero in the lower ones. Projecting that again gives the same two spins, so the
+// site update treats ghosts like any other neighbour.
+#pragma once
+
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+#include "apps/stencil/grid/box.hpp"
+
+namespace stencil {
+
+// Components of a site: [spin][colour][re, im], and [axis][row][column][re, im].
+constexpr int colour_vector_size = 6;
+constexpr int half_spinor_size = 2 * colour_vector_size;
+constexpr int spinor_size = 4 * colour_vector_size;
+constexpr int link_size = 3 * colour_vector_size;
+constexpr int gauge_size = axes * link_size;
+
+// A step is psi = hopping * D psi. On random links this keeps the norm nearly constant.
+constexpr double hopping = 0.25;
+
+// Real is a double, or a vector of them for sites that follow each other in x.
+template <typename Real>
+STENCIL_INLINE Real load(const double* from) {
+  if constexpr (std::is_same_v<Real, double>) {
+    return *from;
+  } else {
+    Real value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+  }
+}
+
+template <typename Real>
+STENCIL_INLINE void store(double* to, const Real& value) {
+  if constexpr (std::is_same_v<Real, double>) {
+    *to = value;
+  } else {
+    std::memcpy(to, &value, sizeof value);
+  }
+}
+
+template <typename Real>
+struct Complex {
+  Real re;
+  Real im;
+};
+
+template <typename Real>
+using ColourVector = std::array<Complex<Real>, 3>;
+
+template <typename Real>
+STENCIL_INLINE Complex<Real> load_complex(const double* site, std::int64_t stride, int component) {
+  return {load<Real>(site + component * stride), load<Real>(site + (component + 1) * stride)};
+}
+
+template <typename Real>
+STENCIL_INLINE void store_vector(double* site, std::int64_t stride, int component,
+                                 const ColourVector<Real>& vector, double scale = 1) {
+  for (int colour = 0; colour < 3; ++colour) {
+    store<Real>(site + (component + 2 * colour) * stride, scale * vector[colour].re);
+    store<Real>(site + (component + 2 * colour + 1) * stride, scale * vector[colour].im);
+  }
+}
+
+// a + i^Turns b
+template <int Turns, typename Real>
+STENCIL_INLINE Complex<Real> add_turned(const Complex<Real>& a, const Complex<Real>& b) {
+  if constexpr (Turns % 4 == 0) {
+    return {a.re + b.re, a.im + b.im};
+  } else if constexpr (Turns % 4 == 1) {
+    return {a.re - b.im, a.im + b.re};
+  } else if constexpr (Turns % 4 == 2) {
+    return {a.re - b.re, a.im - b.im};
+  } else {
+    return {a.re + b.im, a.im - b.re};
+  }
+}
+
+template <bool ConjugateFirst, typename Real>
+STENCIL_INLINE Complex<Real> times(const Complex<Real>& a, const Complex<Real>& b) {
+  if constexpr (ConjugateFirst) {
+    return {a.re * b.re + a.im * b.im, a.re * b.im - a.im * b.re};
+  } else {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+}
+
+// Rows 0 and 1 of each gamma matrix have one entry, i to this power.
+constexpr int gamma_turns(int axis, int spin) {
+  constexpr std::array<int, 8> turns{1, 1, 2, 0, 1, 3, 0, 0};
+  return turns[2 * axis + spin];
+}
+
+// Row `Spin` (0 or 1) of 1 - Side * gamma_Axis has 1 at `Spin`, and i^turns at `partner`.
+template <int Axis, int Side, int Spin>
+struct Projector {
+  static constexpr int partner = Axis < 2 ? 3 - Spin : 2 + Spin;
+  static constexpr int turns = (gamma_turns(Axis, Spin) + (Side > 0 ? 2 : 0)) % 4;
+
+  template <typename Real>
+  STENCIL_INLINE static ColourVector<Real> apply(const double* spinor, std::int64_t stride) {
+    ColourVector<Real> half{};
+    for (int colour = 0; colour < 3; ++colour) {
+      half[colour] = add_turned<turns>(
+          load_complex<Real>(spinor, stride, Spin * colour_vector_size + 2 * colour),
+          load_complex<Real>(spinor, stride, partner * colour_vector_size + 2 * colour));
+    }
+    return half;
+  }
+};
+
+// `from` and `to` have the same strides.
+struct DslashStep {
+  Box box;
+  View from;
+  View to;
+  View gauge;
+
+  template <typename Real>
+  STENCIL_INLINE void update(const Point& site) const {
+    std::array<ColourVector<Real>, 4> sum{};
+    const double* const spinor = from.at(site);
+    const double* const links = gauge.at(site);
+    add_axis<0>(spinor, links, sum);
+    add_axis<1>(spinor, links, sum);
+    add_axis<2>(spinor, links, sum);
+    add_axis<3>(spinor, links, sum);
+    double* const out = to.at(site);
+    for (int spin = 0; spin < 4; ++spin) {
+      store_vector(out, to.component_stride, spin * colour_vector_size, sum[spin], hopping);
+    }
+  }
+
+  STENCIL_INLINE void operator()(const Point& site) const { update<double>(site); }
+
+ private:
+  template <int Axis, typename Real>
+  STENCIL_INLINE void add_axis(const double* spinor, const double* links,
+                               std::array<ColourVector<Real>, 4>& sum) const {
+    const double* const link = links + gauge.component_stride * Axis * link_size;
+    add_hop<Axis, 1, 0>(spinor + from.stride[Axis], link, sum);
+    add_hop<Axis, 1, 1>(spinor + from.stride[Axis], link, sum);
+    add_hop<Axis, -1, 0>(spinor - from.stride[Axis], link - gauge.stride[Axis], sum);
+    add_hop<Axis, -1, 1>(spinor - from.stride[Axis], link - gauge.stride[Axis], sum);
+  }
+
+  template <int Axis, int Side, int Spin, typename Real>
+  STENCIL_INLINE void add_hop(const double* neighbour, const double* link,
+                              std::array<ColourVector<Real>, 4>& sum) const {
+    using Row = Projector<Axis, Side, Spin>;
+    const ColourVector<Real> half = Row::template apply<Real>(neighbour, from.component_stride);
+    for (int row = 0; row < 3; ++row) {
+      ColourVector<Real> terms{};
+      for (int column = 0; column < 3; ++column) {
+        const int element = Side > 0 ? 3 * row + column : 3 * column + row;
+        terms[column] = times<(Side < 0)>(
+            load_complex<Real>(link, gauge.component_stride, 2 * element), half[column]);
+      }
+      const Complex<Real> moved = add_turned<0>(add_turned<0>(terms[0], terms[1]), terms[2]);
+      sum[Spin][row] = add_turned<0>(sum[Spin][row], moved);
+      sum[Row::partner][row] = add_turned<4 - Row::turns>(sum[Row::partner][row], moved);
+    }
+  }
+};
+
+// Writes the two spins needed by a site whose neighbour on `side` of `axis` is this one.
+struct ProjectSpinors {
+  Box box;
+  View from;
+  View to;
+  int axis = 0;
+  int side = 1;
+
+  STENCIL_INLINE void operator()(const Point& site) const {
+    if (side > 0) {
+      project_side<1>(from.at(site), to.at(site));
+    } else {
+      project_side<-1>(from.at(site), to.at(site));
+    }
+  }
+
+ private:
+  template <int Side>
+  STENCIL_INLINE void project_side(const double* in, double* out) const {
+    switch (axis) {
+      case 0:
+        return project<0, Side>(in, out);
+      case 1:
+        return project<1, Side>(in, out);
+      case 2:
+        return project<2, Side>(in, out);
+      default:
+        return project<3, Side>(in, out);
+    }
+  }
+
+  template <int Axis, int Side>
+  STENCIL_INLINE void project(const double* in, double* out) const {
+    const auto first = Projector<Axis, Side, 0>::template apply<double>(in, from.component_stride);
+    const auto second = Projector<Axis, Side, 1>::template apply<double>(in, from.component_stride);
+    store_vector(out, to.component_stride, 0, first);
+    store_vector(out, to.component_stride, colour_vector_size, second);
+  }
+};
+
+// One of a site's random vectors, the same under every decomposition. Its parts lie in [-1, 1).
+STENCIL_INLINE ColourVector<double> random_vector(std::uint64_t site, int which) {
+  std::uint64_t bits = scramble(site) + which;
+  ColourVector<double> vector{};
+  for (Complex<double>& element : vector) {
+    bits = scramble(bits);
+    element = {static_cast<double>(bits >> 32) * 0x1p-31 - 1,
+               static_cast<double>(bits & 0xffffffff) * 0x1p-31 - 1};
+  }
+  return vector;
+}
+
+struct RandomSpinors {
+  Box box;
+  View to;
+  Point size;
+
+  STENCIL_INLINE void operator()(const Point& site) const {
+    for (int spin = 0; spin < 4; ++spin) {
+      store_vector(to.at(site), to.component_stride, spin * colour_vector_size,
+                   random_vector(cell_number(site, size), spin));
+    }
+  }
+};
+
+// Random SU(3) matrices. Ghost sites compute their own, so links are never exchanged.
+struct RandomLinks {
+  Box box;
+  View to;
+  Point size;
+
+  STENCIL_INLINE void operator()(const Point& site) const {
+    const std::uint64_t number = cell_number(site, size);
+    for (int axis = 0; axis < axes; ++axis) {
+      const ColourVector<double> first = normalised(random_vector(number, 4 + 2 * axis));
+      const ColourVector<double> second =
+          normalised(conjugate_cross(first, random_vector(number, 5 + 2 * axis)));
+      double* const link = to.at(site) + to.component_stride * axis * link_size;
+      store_vector(link, to.component_stride, 0, first);
+      store_vector(link, to.component_stride, colour_vector_size, second);
+      store_vector(link, to.component_stride, 2 * colour_vector_size,
+                   conjugate_cross(first, second));
+    }
+  }
+
+ private:
+  STENCIL_INLINE static ColourVector<double> normalised(ColourVector<double> vector) {
+    double square = 0;
+    for (const Complex<double>& element : vector) {
+      square += element.re * element.re + element.im * element.im;
+    }
+    const double scale = 1 / std::sqrt(square);
+    for (Complex<double>& element : vector) {
+      element = {scale * element.re, scale * element.im};
+    }
+    return vector;
+  }
+
+  // Orthogonal to both arguments.
+  STENCIL_INLINE static ColourVector<double> conjugate_cross(const ColourVector<double>& a,
+                                                             const ColourVector<double>& b) {
+    ColourVector<double> cross{};
+    for (int i = 0; i < 3; ++i) {
+      const int j = (i + 1) % 3;
+      const int k = (i + 2) % 3;
+      cross[i] = add_turned<2>(times<false>(a[j], b[k]), times<false>(a[k], b[j]));
+      cross[i].im = -cross[i].im;
+    }
+    return cross;
+  }
+};
+
+}  // namespace stencil

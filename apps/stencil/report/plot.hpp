@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "apps/stencil/compare/comparison.hpp"
+
+namespace stencil {
+
+// An SVG picture of every run's speed, relative to the median unbound run of its case.
+std::string plot_of(const std::vector<Case>& cases);
+
+}  // namespace stencil

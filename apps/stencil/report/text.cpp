@@ -1,0 +1,152 @@
+#include "apps/stencil/report/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace stencil {
+namespace {
+
+std::string count_of(std::size_t count, const char* noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string seconds_text(double seconds) {
+  return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1000)
+                          : fmt::format("{:.2f} s", seconds);
+}
+
+std::string gpu_text(const GpuFacts& gpu) {
+  return fmt::format(
+      "{} ({} SMs, {}), power limit {}, driver {} (CUDA {}), CUDA runtime {}", gpu.model,
+      gpu.multiprocessors, bytes_text(static_cast<double>(gpu.memory_bytes)),
+      gpu.power_limit_watts > 0 ? fmt::format("{:.0f} W", gpu.power_limit_watts) : "unknown",
+      gpu.driver_version.empty() ? "unknown" : gpu.driver_version, gpu.cuda_driver_version,
+      gpu.cuda_runtime_version);
+}
+
+// What ran where: a line, and on GPUs one more for each kind and one for the MIG layout.
+std::vector<std::string> hardware_lines(const Result& result) {
+  std::set<std::string> hosts;
+  std::set<std::string> kinds;
+  std::map<std::string, std::set<std::string>> instances;  // of each device
+  int threads = 0;
+  for (const SubdomainResult& subdomain : result.subdomains) {
+    hosts.insert(subdomain.host);
+    threads += subdomain.threads.value_or(0);
+    if (const auto& gpu = subdomain.gpu) {
+      kinds.insert(gpu_text(gpu->facts));
+      if (gpu->mig_instance) {
+        instances[subdomain.host + " " + gpu->bus_id].insert(gpu->uuid);
+      }
+    }
+  }
+  std::vector<std::string> lines{fmt::format(
+      "{} in {} on {}, {}, transport {}", count_of(result.subdomains.size(), "subdomain"),
+      count_of(result.ranks, result.bound ? "bound rank" : "unbound rank"),
+      count_of(hosts.size(), "host"),
+      result.simd ? fmt::format("{} ({})", count_of(threads, "CPU thread"), *result.simd) : "GPUs",
+      result.transport)};
+  if (result.why_no_gpu) {
+    lines.push_back("running on the CPU: " + *result.why_no_gpu);
+  }
+  lines.insert(lines.end(), kinds.begin(), kinds.end());
+  if (!kinds.empty()) {
+    std::set<std::size_t> counts;
+    for (const auto& [device, uuids] : instances) {
+      counts.insert(uuids.size());
+    }
+    lines.push_back(instances.empty() ? "MIG: not in use"
+                                      : fmt::format("MIG: instances in use: {} on each of {}",
+                                                    fmt::join(counts, " or "),
+                                                    count_of(instances.size(), "GPU")));
+  }
+  return lines;
+}
+
+std::string problem_text(const Result& result) {
+  return fmt::format("{} {}, {}, halo width {}", result.op, result.size,
+                     count_of(result.steps, "step"), result.halo_width);
+}
+
+std::string case_text(const Case& each) {
+  constexpr const char* row = "  {:<12}{:>11}{:>10}  {:<22}{:>10}{:>13}\n";
+  std::string text = problem_text(each.runs_of(Mode::unbound)[0]) + "\n";
+  text +=
+      fmt::format(row, "", "first touch", "steady", "(fastest, slowest)", "halos", "working set");
+  for (const Mode mode : modes) {
+    const Result& run = each.runs_of(mode)[0];
+    const Spread steady = each.steady(mode);
+    text +=
+        fmt::format(row, name_of(mode), seconds_text(each.first_touch(mode).median),
+                    seconds_text(steady.median),
+                    fmt::format("({}, {})", seconds_text(steady.least), seconds_text(steady.most)),
+                    bytes_text(static_cast<double>(run.halo_bytes)),
+                    bytes_text(static_cast<double>(run.working_set_bytes)));
+  }
+  for (const Mode mode : modes) {
+    for (const Mode base : modes) {
+      if (base < mode) {
+        text += fmt::format("  {} against {}: {}\n", name_of(mode), name_of(base),
+                            each.verdict(mode, base));
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string bytes_text(double bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  std::size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < units.size(); ++unit) {
+    bytes /= 1024;
+  }
+  return fmt::format("{:.3g} {}", bytes, units[unit]);
+}
+
+std::string text_of(const Result& result) {
+  std::string text =
+      fmt::format("{}\n{}\n\n", problem_text(result), fmt::join(hardware_lines(result), "\n"));
+  const auto add = [&](const char* label, const std::string& value) {
+    text += fmt::format("{:<13}{}\n", label, value);
+  };
+  add("working set", bytes_text(static_cast<double>(result.working_set_bytes)));
+  add("halos", bytes_text(static_cast<double>(result.halo_bytes)) + " an exchange");
+  add("first touch", seconds_text(result.first_touch_seconds));
+  add("steady", fmt::format("{} (compute {}, pack {}, wait {})",
+                            seconds_text(result.steady_seconds), seconds_text(result.split.compute),
+                            seconds_text(result.split.pack), seconds_text(result.split.wait)));
+  add("speed", fmt::format("{:.1f} million updates a second", result.updates_per_second / 1e6));
+  add("roofline", fmt::format("{:.2f} of a copy at {:.1f} GB/s, counting {} bytes an update",
+                              result.roofline_fraction, result.copy_bytes_per_second / 1e9,
+                              result.bytes_per_update));
+  if (result.max_error) {
+    add("error", fmt::format("{:.1e} at most, against the analytic solution", *result.max_error));
+  }
+  add("checksum", result.checksum);
+  return text;
+}
+
+std::string text_of(const std::vector<Case>& cases) {
+  std::string text;
+  for (const Mode mode : modes) {
+    text += fmt::format("{:<13}{}\n", name_of(mode),
+                        fmt::join(hardware_lines(cases[0].runs_of(mode)[0]), "\n             "));
+  }
+  const auto count = [&](Mode mode) { return cases[0].runs_of(mode)[0].subdomains.size(); };
+  if (count(Mode::bound) == count(Mode::partitioned)) {
+    text += "Partitioning made no more subdomains here, so expect it to match the bound runs.\n";
+  }
+  text += fmt::format("Times are medians of {} interleaved runs.\n",
+                      cases[0].runs_of(Mode::unbound).size());
+  for (const Case& each : cases) {
+    text += "\n" + case_text(each);
+  }
+  return text;
+}
+
+}  // namespace stencil
