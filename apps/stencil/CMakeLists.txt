@@ -25,7 +25,7 @@ target_link_libraries(stencil_app
 target_compile_definitions(stencil_app
   PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX STENCIL_VERSION="${PROJECT_VERSION}")
 # None of it is timed, and optimising the parser's and the JSON library's templates is slow.
-target_compile_options(stencil_app PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(stencil_app PRIVATE -O0)
 
 if(stencil_has_cuda)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_ROOT

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int longest_axis = 1'000'000;
 constexpr double most_cells = 1e14;
-constexpr int default_heat_halo = 4;
+constexpr int default_heat_halo = 2;
 
 // Users' text for a message: cut when long, and with no control characters.
 std::string shown(std::string_view text) {

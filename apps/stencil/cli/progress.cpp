@@ -32,9 +32,8 @@ void Progress::show(const std::string& text) {
 }
 
 void Progress::show_count(const char* noun, int done, int total) {
-  quiet_seconds_ += watch_.lap();
-  if (shown_ && (done == 0 || quiet_seconds_ > 0.2)) {
-    quiet_seconds_ = 0;
+  if (const auto now = std::chrono::steady_clock::now(); shown_ && now >= quiet_until_) {
+    quiet_until_ = now + std::chrono::milliseconds(200);
     show(fmt::format("{} {} of {}", noun, done + 1, total));
   }
 }

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <chrono>
 #include <string>
-
-#include "apps/stencil/exchange/engine.hpp"
 
 namespace stencil {
 
@@ -22,8 +21,7 @@ class Progress {
 
  private:
   bool shown_;
-  Stopwatch watch_;
-  double quiet_seconds_ = 0;
+  std::chrono::steady_clock::time_point quiet_until_;
 };
 
 }  // namespace stencil

@@ -19,6 +19,13 @@ void for_each_slab(const Box& box, int axis, int most, const Visit& visit) {
   }
 }
 
+void prefetch_row(const View& view, const Point& first) {
+  const double* const row = view.at(first);
+  for (std::int64_t i = 0; i < view.stride[1]; i += cache_line) {
+    __builtin_prefetch(row + i, 0, 2);
+  }
+}
+
 struct DslashRow {
   template <typename Vector>
   STENCIL_INLINE static void run(const DslashStep& step, const Point& first, const int& end) {
@@ -32,11 +39,9 @@ struct DslashRow {
 
 void run_tiles(const HeatStep& step, const Box& cells, Workbench& bench,
                const std::function<void()>& between) {
-  constexpr int longest_row = 1024;
-  // Taller tiles reread fewer edge rows; three planes of this size still fit in an L2 cache.
-  constexpr int plane_cells = 20480;
-  for_each_slab(cells, 0, longest_row, [&](const Box& strip) {
-    for_each_slab(strip, 1, plane_cells / strip.extent(0), [&](const Box& part) {
+  for_each_slab(cells, 0, longest_tile_row, [&](const Box& strip) {
+    const int rows = std::min(tile_plane_cells / strip.extent(0), most_tile_rows);
+    for_each_slab(strip, 1, rows, [&](const Box& part) {
       const HeatTile tile(step, part, bench);
       run_vectorised<HeatTile>(bench.simd, tile);
       between();
@@ -54,6 +59,10 @@ void run_tiles(const DslashStep& step, const Box& cells, Workbench& bench,
     for_each_slab(strip, 1, side, [&](const Box& tile) {
       if (fills_vector) {
         for_each_row(tile, [&](const Point& first) {
+          // A site's components are too far apart for the hardware to see what comes next.
+          prefetch_row(step.gauge, first);
+          prefetch_row(step.from, {first[0], first[1], first[2], first[3] + 1});
+          prefetch_row(step.to, first);
           run_vectorised<DslashRow>(bench.simd, step, first, tile.high[0]);
         });
       } else {

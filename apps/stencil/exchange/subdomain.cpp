@@ -11,8 +11,9 @@ std::int64_t round_up(std::int64_t count, std::int64_t unit) {
   return (count + unit - 1) / unit * unit;
 }
 
-// The order is [t][z][y][component][x], so vectors and warps both read whole lines. A row's first
-// owned cell starts a line, and its left ghosts lie in the padding of the row before.
+// The order is [t][z][y][component][x], which suits both vectors and warps. A row's first owned
+// cell starts a cache line, or half of one in Dslash's short rows. Its left ghosts end the row
+// before.
 struct Layout {
   View view;
   std::int64_t count = 0;
@@ -20,7 +21,7 @@ struct Layout {
   Layout(const Problem& problem, const Box& box, int components) {
     const Box padded = grown(box, problem.layers(problem.halo_width));
     view.origin = padded.with(0, box.low[0], 0).low;
-    view.component_stride = round_up(padded.extent(0), cache_line);
+    view.component_stride = round_up(padded.extent(0), problem.is_heat() ? cache_line : 4);
     view.stride[0] = 1;
     view.stride[1] = view.component_stride * components;
     view.stride[2] = view.stride[1] * padded.extent(1);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "apps/stencil/exchange/links.hpp"
+#include "apps/stencil/operators/kernel.hpp"
 
 namespace stencil {
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "apps/stencil/gpu/device.hpp"
 #include "apps/stencil/gpu/launch.hpp"
 
 namespace stencil {

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
-#include "apps/stencil/gpu/device.hpp"
-
 namespace stencil {
+
+class Device;
 
 struct VisibleGpus {
   int count = 0;

@@ -1,6 +1,7 @@
 #include <stdexcept>
 
 #include "apps/stencil/gpu/cuda.hpp"
+#include "apps/stencil/gpu/device.hpp"
 
 namespace stencil {
 namespace {

@@ -208,7 +208,9 @@ void Job::time_steps() {
     split = engine_->finish();
   });
   const auto mean = [&](double seconds) { return world_.sum(seconds) / world_.size(); };
-  result_.split = {mean(split.compute), mean(split.pack), mean(split.wait)};
+  result_.compute_seconds = mean(split.compute);
+  result_.pack_seconds = mean(split.pack);
+  result_.wait_seconds = mean(split.wait);
 
   progress.show("checksum");
   const Digest digest = engine_->digest(steps);

@@ -11,16 +11,9 @@
 #include <cstring>
 #include <type_traits>
 
-#include "apps/stencil/grid/box.hpp"
+#include "apps/stencil/operators/problem.hpp"
 
 namespace stencil {
-
-// Components of a site: [spin][colour][re, im], and [axis][row][column][re, im].
-constexpr int colour_vector_size = 6;
-constexpr int half_spinor_size = 2 * colour_vector_size;
-constexpr int spinor_size = 4 * colour_vector_size;
-constexpr int link_size = 3 * colour_vector_size;
-constexpr int gauge_size = axes * link_size;
 
 // A step is psi = hopping * D psi. On random links this keeps the norm nearly constant.
 constexpr double hopping = 0.25;

@@ -5,20 +5,19 @@
 
 namespace stencil {
 
-constexpr int widest_halo = 4;
 constexpr double pi = 3.14159265358979323846;
 
-// Diffusivity times the time step, over the squared spacing. The scheme is stable up to 1/6.
-constexpr double heat_rate = 0.125;
+// Diffusivity times the time step, over the squared spacing. The scheme is stable up to 1/6, and at
+// 1/7 a step makes each cell the mean of seven.
+constexpr double heat_rate = 1.0 / 7;
 
 // Every path makes these operations in this order, so all give the same bits. Real is a double or a
-// vector of them.
+// vector of them. `above` comes last because the CPU has only just computed it.
 template <typename Real>
 STENCIL_INLINE Real heat_update(const Real& centre, const Real& west, const Real& east,
                                 const Real& south, const Real& north, const Real& below,
                                 const Real& above) {
-  return (1 - 6 * heat_rate) * centre +
-         heat_rate * (((west + east) + (south + north)) + (below + above));
+  return heat_rate * ((((west + east) + (south + north)) + (centre + below)) + above);
 }
 
 // Half a sine wave between walls at -1 and `cells`. It is a series, since the last bit of a maths

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <vector>
 
+#include "apps/stencil/operators/heat.hpp"
+
 namespace stencil {
 namespace {
 

@@ -2,10 +2,19 @@
 
 #include <cstdint>
 
+#include "apps/stencil/grid/box.hpp"
 #include "apps/stencil/names.hpp"
-#include "apps/stencil/operators/kernel.hpp"
 
 namespace stencil {
+
+constexpr int widest_halo = 4;
+
+// Components of a Dslash site: [spin][colour][re, im], and [axis][row][column][re, im].
+constexpr int colour_vector_size = 6;
+constexpr int half_spinor_size = 2 * colour_vector_size;
+constexpr int spinor_size = 4 * colour_vector_size;
+constexpr int link_size = 3 * colour_vector_size;
+constexpr int gauge_size = axes * link_size;
 
 enum class Operator { heat, dslash };
 constexpr auto words(Operator /*unused*/) {

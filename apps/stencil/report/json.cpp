@@ -51,9 +51,9 @@ void fields(Result& result, const auto& field) {
   field("copy_bytes_per_second", result.copy_bytes_per_second);
   field("first_touch_seconds", result.first_touch_seconds);
   field("steady_seconds", result.steady_seconds);
-  field("compute_seconds", result.split.compute);
-  field("pack_seconds", result.split.pack);
-  field("wait_seconds", result.split.wait);
+  field("compute_seconds", result.compute_seconds);
+  field("pack_seconds", result.pack_seconds);
+  field("wait_seconds", result.wait_seconds);
   field("halo_bytes", result.halo_bytes);
   field("working_set_bytes", result.working_set_bytes);
   field("subdomains", result.subdomains);

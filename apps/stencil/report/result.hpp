@@ -49,7 +49,9 @@ struct Result {
   double copy_bytes_per_second = 0;
   double first_touch_seconds = 0;
   double steady_seconds = 0;
-  TimeSplit split;
+  double compute_seconds = 0;
+  double pack_seconds = 0;
+  double wait_seconds = 0;
   std::uint64_t halo_bytes = 0;
   std::uint64_t working_set_bytes = 0;
   std::vector<SubdomainResult> subdomains;

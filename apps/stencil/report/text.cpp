@@ -117,9 +117,10 @@ std::string text_of(const Result& result) {
   add("working set", bytes_text(static_cast<double>(result.working_set_bytes)));
   add("halos", bytes_text(static_cast<double>(result.halo_bytes)) + " an exchange");
   add("first touch", seconds_text(result.first_touch_seconds));
-  add("steady", fmt::format("{} (compute {}, pack {}, wait {})",
-                            seconds_text(result.steady_seconds), seconds_text(result.split.compute),
-                            seconds_text(result.split.pack), seconds_text(result.split.wait)));
+  add("steady",
+      fmt::format("{} (compute {}, pack {}, wait {})", seconds_text(result.steady_seconds),
+                  seconds_text(result.compute_seconds), seconds_text(result.pack_seconds),
+                  seconds_text(result.wait_seconds)));
   add("speed", fmt::format("{:.1f} million updates a second", result.updates_per_second / 1e6));
   add("roofline", fmt::format("{:.2f} of a copy at {:.1f} GB/s, counting {} bytes an update",
                               result.roofline_fraction, result.copy_bytes_per_second / 1e9,

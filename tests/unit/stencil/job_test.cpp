@@ -1,0 +1,261 @@
+// The decisions around a run: decomposition, placement, transport, limits, options and reports.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <random>
+
+#include "apps/stencil/exchange/links.hpp"
+#include "apps/stencil/job/capacity.hpp"
+#include "apps/stencil/job/couriers.hpp"
+#include "apps/stencil/refusal.hpp"
+#include "apps/stencil/report/json.hpp"
+#include "apps/stencil/report/text.hpp"
+#include "tests/unit/helpers.hpp"
+
+namespace stencil {
+namespace {
+
+using rankbind::mentions;
+
+template <typename Action>
+std::string refusal(Action action) {
+  try {
+    action();
+  } catch (const Refusal& error) {
+    return error.what();
+  }
+  return "(not refused)";
+}
+
+std::vector<Box> boxes_for(const std::vector<Site>& sites, const Point& size) {
+  std::vector<Share> shares(sites.size());
+  std::ranges::transform(sites, shares.begin(), &Site::share);
+  return decompose(size, false, shares).value();
+}
+
+// The cell faces between subdomains whose paths part at `level` or above.
+std::int64_t crossing(const std::vector<Site>& sites, const Point& size, std::size_t level) {
+  std::vector<int> all(sites.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::int64_t cells = 0;
+  for (const Link& link : find_links({Operator::heat, size}, boxes_for(sites, size), all)) {
+    const auto& from = sites[link.from].share.path;
+    if (!std::equal(from.begin(), from.begin() + level + 1, sites[link.to].share.path.begin())) {
+      cells += link.cells.volume();
+    }
+  }
+  return cells / 2;
+}
+
+RankResources gpu_rank(const std::string& host, int index, const std::string& bus_id,
+                       const std::string& uuid = "GPU-1", const std::string& rack = "") {
+  return {host, rack, true, {{0, 0, {index}}}, {{index, 0, bus_id, uuid}}};
+}
+
+TEST(Decomposition, TilesAnyGridInProportionToTheWeights) {
+  std::mt19937 random(1);
+  const auto between = [&](int least, int most) {
+    return std::uniform_int_distribution(least, most)(random);
+  };
+  for (int trial = 0; trial < 200; ++trial) {
+    const bool periodic = trial % 2 == 0;
+    const Point size{between(90, 300), between(90, 300), between(90, 300), periodic ? 97 : 1};
+    std::vector<Share> shares(between(1, 31));
+    double total = 0;
+    for (Share& share : shares) {
+      share = {{"", std::to_string(between(0, 3)), std::to_string(between(0, 1))},
+               1.0 * between(1, 2)};
+      total += share.weight;
+    }
+    const std::vector<Box> boxes = decompose(size, periodic, shares).value();
+    const Box grid{{}, size};
+    std::int64_t covered = 0;
+    for (std::size_t i = 0; i < boxes.size(); ++i) {
+      covered += intersection(boxes[i], grid).volume();
+      const double due = static_cast<double>(grid.volume()) * shares[i].weight / total;
+      ASSERT_NEAR(static_cast<double>(boxes[i].volume()) / due, 1, 0.1) << trial;
+      for (std::size_t j = 0; j < i; ++j) {
+        ASSERT_TRUE(intersection(boxes[i], boxes[j]).empty()) << trial;
+      }
+    }
+    ASSERT_EQ(covered, grid.volume()) << trial;
+  }
+}
+
+TEST(Decomposition, FindsTheLeastSurface) {
+  const auto surface = [](int hosts, const Point& size) {
+    std::vector<RankResources> ranks(hosts);
+    for (int i = 0; i < hosts; ++i) {
+      ranks[i] = gpu_rank(std::to_string(i), 0, "a");
+    }
+    return crossing(place_on_gpus(ranks, Grain::domain, 1), size, 1);
+  };
+  EXPECT_EQ(surface(27, {90, 90, 90, 1}), 6 * 90 * 90);
+  EXPECT_EQ(surface(4, {400, 10, 10, 1}), 3 * 10 * 10);
+  EXPECT_LT(surface(7, {70, 70, 70, 1}), 3 * 70 * 70);  // seven slabs would have twice that
+}
+
+TEST(Decomposition, GivesTheSlowestLevelTheSmallestCutWhateverTheRankOrder) {
+  std::vector<RankResources> ranks(16);
+  for (int i = 0; i < 16; ++i) {
+    ranks[i] = gpu_rank(fmt::format("n{}", i % 4), i / 4, i < 8 ? "a" : "b", "MIG-1",
+                        fmt::format("rack{}", i % 2));
+  }
+  const auto sites = place_on_gpus(ranks, Grain::domain, 1);
+  constexpr Point size{120, 100, 80, 1};
+  EXPECT_EQ(crossing(sites, size, 0), 100 * 80);
+  EXPECT_EQ(crossing(sites, size, 1), 100 * 80 + 120 * 80);
+  EXPECT_EQ(crossing(sites, size, 2), 100 * 80 + 120 * 80 + 120 * 100);
+}
+
+TEST(Decomposition, TakesOneCellEachButNoLess) {
+  EXPECT_TRUE(decompose({2, 2, 2, 1}, false, std::vector<Share>(8)));
+  EXPECT_TRUE(decompose({7, 1, 1, 1}, false, std::vector<Share>(7)));
+  EXPECT_FALSE(decompose({2, 2, 2, 1}, false, std::vector<Share>(9)));
+}
+
+TEST(Placement, ARankKeepsASubdomainInEachNumaNodeThatItOwns) {
+  const RankResources rank{"n1", "", true, {{0, 0, {0, 1, 2}}, {1, 1, {4}}}};
+  const auto sites = place_on_cpus({rank}, Grain::domain);
+  ASSERT_EQ(sites.size(), 2);
+  EXPECT_EQ(sites[1].node, 1);
+  EXPECT_EQ(sites[1].cpus, std::vector{4});
+  EXPECT_EQ(boxes_for(sites, {8, 8, 8, 1})[0].volume(), 8 * 8 * 6);
+
+  const auto whole = place_on_cpus({rank}, Grain::rank);
+  ASSERT_EQ(whole.size(), 1);
+  EXPECT_EQ(whole[0].cpus, (std::vector{0, 1, 2, 4}));
+  EXPECT_FALSE(whole[0].node);
+}
+
+TEST(Placement, UnboundRanksShareTheCpusAndPinNothing) {
+  const RankResources rank{"n1", "", false, {{0, 0, {0, 1, 2, 3}}, {1, 1, {4, 5, 6, 7}}}};
+  const auto sites = place_on_cpus({rank, rank}, Grain::domain);
+  ASSERT_EQ(sites.size(), 2);
+  EXPECT_EQ(sites[0].share.weight, 4);
+  EXPECT_TRUE(sites[0].cpus.empty());
+  EXPECT_TRUE(place_on_cpus({rank}, Grain::rank)[0].cpus.empty());
+}
+
+TEST(Placement, BoundRanksUseAllTheirGpusAndUnboundOnesTakeTurns) {
+  RankResources rank{"n1", "", true, {}, {{0, 0, "a"}, {1, 1, "b"}}};
+  EXPECT_EQ(place_on_gpus({rank}, Grain::domain, 2).size(), 2);
+  EXPECT_EQ(place_on_gpus({rank}, Grain::rank, 2).size(), 1);
+  rank.bound = false;
+  const auto sites = place_on_gpus({rank, rank, rank}, Grain::domain, 2);
+  ASSERT_EQ(sites.size(), 3);
+  EXPECT_EQ(sites[1].gpu->ordinal, 1);
+  EXPECT_EQ(sites[2].gpu->ordinal, 0);
+  EXPECT_EQ(place_on_gpus({rank, rank}, Grain::domain, 1)[1].gpu->ordinal, 0);
+}
+
+TEST(Transport, IsTheBestThatCanWork) {
+  const auto choice = [](const RankResources& second, Libraries libraries,
+                         Transport wanted = Transport::automatic) {
+    const auto sites = place_on_gpus({gpu_rank("n1", 0, "a"), second}, Grain::domain, 1);
+    return choose_transport(wanted, sites, libraries);
+  };
+  constexpr Libraries both{true, true};
+  const RankResources other = gpu_rank("n1", 1, "b");
+  EXPECT_EQ(choice(other, both), Transport::nccl);
+  EXPECT_EQ(choice(gpu_rank("n2", 0, "a"), both), Transport::nccl);
+  EXPECT_EQ(choice(other, {.cuda_aware_mpi = true}), Transport::cuda_aware_mpi);
+  EXPECT_EQ(choice(other, {}), Transport::staged);
+  EXPECT_EQ(choice(other, both, Transport::staged), Transport::staged);
+  EXPECT_EQ(choice(gpu_rank("n1", 0, "a"), both), Transport::cuda_aware_mpi);
+  EXPECT_EQ(choice(gpu_rank("n1", 1, "b", "MIG-2"), both), Transport::staged);
+  EXPECT_TRUE(
+      mentions(refusal([&] { choice(gpu_rank("n1", 1, "a"), both, Transport::nccl); }),
+               "partitions of a GPU cannot reach each other's memory; use --transport staged"));
+  EXPECT_TRUE(mentions(refusal([&] { choice(other, both, Transport::mpi); }), "on GPUs"));
+}
+
+TEST(Transport, FindsEveryFunctionItNeedsInNccl) {
+#ifdef STENCIL_NCCL_DIRECTORY
+  EXPECT_TRUE(load_nccl());
+#else
+  GTEST_SKIP() << "this build has no NCCL";
+#endif
+}
+
+TEST(Capacity, IsTheLeastOfFreeMemoryAndEveryCgroupAbove) {
+  const rankbind::ScratchDirectory root;
+  root.write("proc/meminfo", "MemTotal: 900 kB\nMemAvailable: 500 kB\n");
+  EXPECT_EQ(host_capacity(root.path()), 500 * 1024);
+  root.write("proc/self/cgroup", "0::/job/step\n");
+  root.write("sys/fs/cgroup/job/step/memory.max", "max\n");
+  root.write("sys/fs/cgroup/job/memory.max", "4000\n");
+  EXPECT_EQ(host_capacity(root.path()), 4000);
+  root.write("proc/self/cgroup", "4:cpu:/other\n3:memory:/job\n");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "3000\n");
+  EXPECT_EQ(host_capacity(root.path()), 3000);
+}
+
+TEST(Options, ReadSizesAsPeopleTypeThem) {
+  const auto size = [](const char* text) {
+    return size_text(std::get<RunOptions>(parse_arguments({"--size", text})).problem);
+  };
+  for (const char* text : {"10x20x30", "10X20X30", " 10 x 20 x 30 ", "10×20×30", "010*020*030"}) {
+    EXPECT_EQ(size(text), "10x20x30");
+  }
+  EXPECT_EQ(size("12"), "12x12x12");
+  for (const char* text : {"", "0x4x4", "-4", "4x4", "4x4x", "4x4x4x", "4,4,4", "4.5", "1e3",
+                           "99999999999", "1000000"}) {
+    EXPECT_TRUE(mentions(refusal([&] { size(text); }), "--size")) << text;
+  }
+}
+
+TEST(Options, RefuseWhatCannotRun) {
+  const auto message = [](const std::vector<std::string>& arguments) {
+    return refusal([&] { parse_arguments(arguments); });
+  };
+  EXPECT_TRUE(mentions(message({"--halo-width", "5"}), "from 1 to 4"));
+  EXPECT_TRUE(mentions(message({"--operator", "DSLASH", "--halo-width", "2"}), "one site wide"));
+  EXPECT_TRUE(mentions(message({"--operator", "dslash", "--size", "4x4x4"}), "dslash needs 4"));
+  EXPECT_TRUE(mentions(message({"--steps", "0"}), "--steps is '0'"));
+  EXPECT_TRUE(mentions(message({"--device", "tpu"}), "one of auto, cpu, gpu"));
+  EXPECT_TRUE(mentions(message({"compare", "--repeats", "2"}), "from 3 to"));
+  EXPECT_TRUE(mentions(message({"--sise", "4"}), "--sise"));
+}
+
+Case case_with(const std::array<std::vector<double>, 3>& seconds, Result run = {}) {
+  Case each;
+  for (std::size_t mode = 0; mode < seconds.size(); ++mode) {
+    for (const double time : seconds[mode]) {
+      run.steady_seconds = time;
+      each.runs[mode].push_back(run);
+    }
+  }
+  return each;
+}
+
+TEST(Comparison, ClaimsNoDifferenceThatTheSpreadCovers) {
+  const Case each = case_with({{{4, 5, 3.9}, {2, 2.1, 3.95}, {1, 0.9, 1.9}}});
+  EXPECT_EQ(each.verdict(Mode::bound, Mode::unbound), "no measurable difference");
+  EXPECT_EQ(each.verdict(Mode::partitioned, Mode::unbound), "4.00x faster");
+  EXPECT_EQ(each.verdict(Mode::bound, Mode::partitioned), "2.10x slower");
+}
+
+// The GPU's facts here are made up.
+TEST(Comparison, CarriesEachGpusFactsFromARunToTheReport) {
+  const GpuFacts facts{
+      "B200 MIG 3g.90gb", 70, std::size_t{90} << 30, 0, 400, "580.1", "13.1", "13.0"};
+  Result run{.op = "heat", .ranks = 2, .transport = "staged"};
+  for (const char* uuid : {"MIG-1", "MIG-2"}) {
+    run.subdomains.push_back({.host = "n1", .gpu = GpuResult{"0000:06:00.0", uuid, true, facts}});
+  }
+  const auto read = find_result("a launcher's {banner}\n" + json_of(run) + "and its farewell}\n");
+  ASSERT_TRUE(read);
+  EXPECT_EQ(json_of(*read), json_of(run));
+  const std::string text = text_of({case_with({{{1}, {1}, {1}}}, *read)});
+  EXPECT_TRUE(mentions(text,
+                       "B200 MIG 3g.90gb (70 SMs, 90 GiB), power limit 400 W, driver 580.1 "
+                       "(CUDA 13.1), CUDA runtime 13.0"));
+  EXPECT_TRUE(mentions(text, "MIG: instances in use: 2 on each of 1 GPU"));
+  EXPECT_FALSE(find_result("{\n  \"operator\": 3\n}"));
+  EXPECT_FALSE(find_result(""));
+}
+
+}  // namespace
+}  // namespace stencil
