@@ -45,7 +45,8 @@ CpuEngine::CpuEngine(const Problem& problem, const std::vector<Box>& boxes,
     mine.push_back(team.subdomain);
   }
   connect(find_links(problem, boxes, mine), teams);
-  on_each_worker([&](Worker& worker) { pin_this_thread(teams[worker.team], worker.position); });
+  on_each_worker(
+      [&](const Worker& worker) { pin_this_thread(teams[worker.team], worker.position); });
 }
 
 void CpuEngine::connect(const std::vector<Link>& links, const std::vector<Team>& teams) {
@@ -73,7 +74,7 @@ void CpuEngine::connect(const std::vector<Link>& links, const std::vector<Team>&
 }
 
 // A static schedule gives a worker to the same thread every time, and the first to the caller.
-void CpuEngine::on_each_worker(const std::function<void(Worker&)>& work) {
+void CpuEngine::on_each_worker(const std::function<void(const Worker&)>& work) {
   const int count = static_cast<int>(workers_.size());
 #pragma omp parallel for num_threads(count) schedule(static, 1)
   for (int i = 0; i < count; ++i) {
@@ -87,9 +88,9 @@ void CpuEngine::run(const std::function<const Phase&(std::size_t)>& phase_of,
     return;
   }
   const std::function<void()> nothing = [] {};
-  on_each_worker([&](Worker& worker) {
+  on_each_worker([&](const Worker& worker) {
     for (const Kernel& kernel : phase_of(worker.team)) {
-      run_kernel(kernel, piece_of(box_of(kernel), worker.team_size, worker.position), worker.bench,
+      run_kernel(kernel, piece_of(box_of(kernel), worker.team_size, worker.position), worker.tuning,
                  &worker == workers_.data() ? between : nothing);
     }
   });
@@ -142,7 +143,7 @@ TimeSplit CpuEngine::finish() {
 
 Digest CpuEngine::digest(int steps) {
   Digest all;
-  on_each_worker([&](Worker& worker) {
+  on_each_worker([&](const Worker& worker) {
     const Subdomain& subdomain = subdomains_[worker.team];
     const Digest part = digest_of(problem_, steps, subdomain.values(),
                                   piece_of(subdomain.box(), worker.team_size, worker.position));
@@ -153,13 +154,13 @@ Digest CpuEngine::digest(int steps) {
 }
 
 double CpuEngine::copy(int method, int times) {
-  on_each_worker([&](Worker& worker) {
+  on_each_worker([&](const Worker& worker) {
     const Subdomain& subdomain = subdomains_[worker.team];
     const std::size_t lines = subdomain.field_count() / cache_line;
     const std::size_t first = lines * worker.position / worker.team_size * cache_line;
     const std::size_t end = lines * (worker.position + 1) / worker.team_size * cache_line;
     for (int i = 0; i < times; ++i) {
-      copy_doubles(method, worker.bench.simd, subdomain.field(1 - i % 2) + first,
+      copy_doubles(method, worker.tuning.simd, subdomain.field(1 - i % 2) + first,
                    subdomain.field(i % 2) + first, end - first);
     }
   });

@@ -42,11 +42,11 @@ class CpuEngine final : public Engine {
     std::size_t team = 0;
     int position = 0;
     int team_size = 1;
-    Workbench bench;
+    Tuning tuning;
   };
 
   void connect(const std::vector<Link>& links, const std::vector<Team>& teams);
-  void on_each_worker(const std::function<void(Worker&)>& work);
+  void on_each_worker(const std::function<void(const Worker&)>& work);
 
   // Returns when every team has run its phase. The calling thread calls `between` now and then.
   void run(

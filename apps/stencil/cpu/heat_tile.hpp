@@ -24,73 +24,81 @@ constexpr int most_tile_rows = 128;
 constexpr std::int64_t scratch_step_pitch = tile_plane_cells + 2 * widest_halo * longest_tile_row +
                                             2 * cache_line * (most_tile_rows + 2 * widest_halo + 1);
 
+constexpr std::int64_t scratch_count = cache_line + scratch_step_pitch * 2 * (widest_halo - 1);
+
 // One row's way through some steps. All point at the tile's first x.
 struct HeatChain {
   const double* centre;  // the first step's input
   const double* below;
   const double* above;
-  std::int64_t pitch;
   const double* scratch_centre;  // the second step's
   double* scratch_below;
+  std::int64_t pitch;
   std::int64_t scratch_pitch;
-  double* out;
-  bool bypass_cache;
 
-  template <typename Real>
-  STENCIL_INLINE static Real update(const double* cell, std::int64_t pitch, const double* below,
-                                    const Real& above) {
-    return heat_update(load<Real>(cell), load<Real>(cell - 1), load<Real>(cell + 1),
-                       load<Real>(cell - pitch), load<Real>(cell + pitch), load<Real>(below),
-                       above);
-  }
-
-  template <typename Real>
-  [[nodiscard]] STENCIL_INLINE Real advance(std::int64_t x, int steps) const {
-    Real value = update(centre + x, pitch, below + x, load<Real>(above + x));
-    for (int step = 1; step < steps; ++step, x += scratch_step_pitch) {
-      const Real next = update(scratch_centre + x, scratch_pitch, scratch_below + x, value);
-      store(scratch_below + x, value);
-      value = next;
+  // `Count` values side by side, with the loads of each step ahead of its stores.
+  template <typename Real, int Count>
+  [[nodiscard]] STENCIL_INLINE std::array<Real, Count> advance(std::int64_t x, int steps) const {
+    std::array<Real, Count> values{};
+    for (int i = 0; i < Count; ++i) {
+      const std::int64_t at = x + i * lanes<Real>;
+      values[i] = update(centre + at, pitch, below + at, load<Real>(above + at));
     }
-    return value;
+    for (int step = 1; step < steps; ++step, x += scratch_step_pitch) {
+      std::array<Real, Count> next{};
+      for (int i = 0; i < Count; ++i) {
+        const std::int64_t at = x + i * lanes<Real>;
+        next[i] = update(scratch_centre + at, scratch_pitch, scratch_below + at, values[i]);
+      }
+      for (int i = 0; i < Count; ++i) {
+        store(scratch_below + x + i * lanes<Real>, values[i]);
+        values[i] = next[i];
+      }
+    }
+    return values;
   }
 
   // Whole cache lines, up to `end`.
-  template <typename Vector, int Steps = widest_halo>
-  STENCIL_INLINE void advance_lines(std::int64_t end, int steps) const {
+  template <typename Vector, bool BypassCache, int Steps = widest_halo>
+  STENCIL_INLINE void advance_lines(double* out, std::int64_t end, int steps) const {
     if constexpr (Steps > 1) {
       if (steps < Steps) {
-        return advance_lines<Vector, Steps - 1>(end, steps);
+        return advance_lines<Vector, BypassCache, Steps - 1>(out, end, steps);
       }
     }
-    for (std::int64_t line = 0; line < end; line += cache_line) {
-      __builtin_prefetch(above + pitch + line);
-      for (int lane = 0; lane < cache_line; lane += lanes<Vector>) {
-        const auto value = advance<Vector>(line + lane, Steps);
-        if (bypass_cache) {
-          store_past_cache(out + line + lane, value);
+    constexpr int count = cache_line / lanes<Vector>;
+    for (std::int64_t x = 0; x < end; x += cache_line) {
+      __builtin_prefetch(above + pitch + x);
+      const auto line = advance<Vector, count>(x, Steps);
+      for (int i = 0; i < count; ++i) {
+        if constexpr (BypassCache) {
+          store_past_cache(out + x + i * lanes<Vector>, line[i]);
         } else {
-          store(out + line + lane, value);
+          store(out + x + i * lanes<Vector>, line[i]);
         }
       }
     }
+  }
+
+  template <typename Real>
+  STENCIL_INLINE static Real update(const double* cell, std::int64_t row, const double* under,
+                                    const Real& over) {
+    return heat_update(load<Real>(cell), load<Real>(cell - 1), load<Real>(cell + 1),
+                       load<Real>(cell - row), load<Real>(cell + row), load<Real>(under), over);
   }
 };
 
 class HeatTile {
  public:
-  // The tile's rows start on a cache line, and it keeps to the limits above.
-  HeatTile(const HeatStep& step, const Box& tile, Workbench& bench)
+  // The tile keeps to the limits above. Its rows and `scratch` start on a cache line.
+  HeatTile(const HeatStep& step, const Box& tile, bool bypass_cache, double* scratch)
       : step_(step),
         tile_(tile),
         reach_(intersection(grown(tile, {step.steps - 1, step.steps - 1, step.steps - 1, 0}),
                             {{}, step.size})),
-        bypass_cache_(bench.bypass_cache),
+        bypass_cache_(bypass_cache),
+        scratch_(scratch + cache_line),
         pitch_((tile.extent(0) + 2 * widest_halo + cache_line - 1) / cache_line * cache_line) {
-    const std::size_t needed = scratch_step_pitch * 2 * (step.steps - 1) + cache_line;
-    bench.scratch.resize(std::max(bench.scratch.size(), needed));
-    const auto address = reinterpret_cast<std::uintptr_t>(bench.scratch.data());
-    scratch_ = bench.scratch.data() + (cache_line - address / sizeof(double) % cache_line);
     // What the sweep never writes stands for the walls.
     for (int plane = 0; plane < 2 * (step.steps - 1); ++plane) {
       std::fill_n(scratch_ + plane * scratch_step_pitch, pitch_ * (reach_.extent(1) + 2), 0.0);
@@ -105,8 +113,10 @@ class HeatTile {
       // Step s is at plane front - s + 1. It starts once its input is ready, and ends at the wall.
       const int first = std::max(1, front - self.step_.size[2] + 2);
       const int last = std::min({steps, front + 1, (front - tile.low[2] + steps + 1) / 2});
-      for (int y = self.reach_.low[1]; y < self.reach_.high[1]; ++y) {
-        self.advance_row<Vector>(y, front, first, std::min(last, self.steps_needed(1, y)));
+      for (int y = self.reach_.low[1]; y < self.reach_.high[1];) {
+        const int rows = y == tile.low[1] ? tile.extent(1) : 1;
+        self.advance_rows<Vector>(y, rows, front, first, std::min(last, self.steps_needed(1, y)));
+        y += rows;
       }
     }
     finish_stores();
@@ -129,32 +139,49 @@ class HeatTile {
   }
 
   template <typename Vector>
-  STENCIL_INLINE void advance_row(int y, int front, int first, int last) const {
+  STENCIL_INLINE void advance_rows(int y, int rows, int front, int first, int last) const {
     if (last < first) {
       return;
     }
     const int z = front - first + 1;
-    const auto result_of = [&](int step) { return row(step, y, front - step + 1); };
-    // A step that starts in scratch is at the top of the grid, so the wall is above it.
-    const HeatChain chain{.centre = row(first - 1, y, z),
-                          .below = row(first - 1, y, z - 1),
-                          .above = row(0, y, z + 1),
-                          .pitch = first == 1 ? step_.from.stride[1] : pitch_,
-                          .scratch_centre = row(first, y, z - 1),
-                          .scratch_below = result_of(first),
-                          .scratch_pitch = pitch_,
-                          .out = result_of(last),
-                          .bypass_cache = bypass_cache_ && last == step_.steps};
     const int in_lines = tile_.extent(0) / cache_line * cache_line;
-    chain.advance_lines<Vector>(in_lines, last - first + 1);
+    const bool finishes = last == step_.steps;
+    const bool has_ends = reach_.extent(0) > in_lines;
+    // If the first step reads scratch, it is at the top of the grid and the wall is above it.
+    HeatChain chain{.centre = row(first - 1, y, z),
+                    .below = row(first - 1, y, z - 1),
+                    .above = row(0, y, z + 1),
+                    .scratch_centre = row(first, y, z - 1),
+                    .scratch_below = row(first, y, z),
+                    .pitch = first == 1 ? step_.from.stride[1] : pitch_,
+                    .scratch_pitch = pitch_};
+    double* out = row(last, y, front - last + 1);
+    for (const int end = y + rows; y < end; ++y) {
+      if (finishes && bypass_cache_) {
+        chain.advance_lines<Vector, true>(out, in_lines, last - first + 1);
+      } else {
+        chain.advance_lines<Vector, false>(out, in_lines, last - first + 1);
+      }
+      if (has_ends) {
+        advance_cells(chain, {reach_.low[0], y, front}, tile_.low[0], first, last);
+        advance_cells(chain, {tile_.low[0] + in_lines, y, front}, reach_.high[0], first, last);
+      }
+      chain.centre += chain.pitch;
+      chain.below += chain.pitch;
+      chain.above += step_.from.stride[1];
+      chain.scratch_centre += pitch_;
+      chain.scratch_below += pitch_;
+      out += finishes ? step_.to.stride[1] : pitch_;
+    }
+  }
 
-    for (const auto& [from, to] : {std::pair{reach_.low[0], tile_.low[0]},
-                                   std::pair{tile_.low[0] + in_lines, reach_.high[0]}}) {
-      for (int x = from; x < to; ++x) {
-        if (const int final = std::min(last, steps_needed(0, x)); final >= first) {
-          result_of(final)[x - tile_.low[0]] =
-              chain.advance<double>(x - tile_.low[0], final - first + 1);
-        }
+  // The ends of a row, which fill no cache line or lie beside the tile.
+  STENCIL_INLINE void advance_cells(const HeatChain& chain, const Point& from, int end, int first,
+                                    int last) const {
+    for (int x = from[0]; x < end; ++x) {
+      if (const int done = std::min(last, steps_needed(0, x)); done >= first) {
+        row(done, from[1], from[2] - done + 1)[x - tile_.low[0]] =
+            chain.advance<double, 1>(x - tile_.low[0], done - first + 1)[0];
       }
     }
   }
@@ -163,8 +190,8 @@ class HeatTile {
   Box tile_;
   Box reach_;  // of the first step
   bool bypass_cache_;
+  double* scratch_;
   std::int64_t pitch_;
-  double* scratch_ = nullptr;
 };
 
 }  // namespace stencil

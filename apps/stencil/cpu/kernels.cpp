@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "apps/stencil/cpu/heat_tile.hpp"
+#include "apps/stencil/cpu/pages.hpp"
 
 namespace stencil {
 namespace {
@@ -17,6 +18,15 @@ void for_each_slab(const Box& box, int axis, int most, const Visit& visit) {
   for (int from = box.low[axis]; from < box.high[axis]; from += each) {
     visit(box.with(axis, from, std::min(from + each, box.high[axis])));
   }
+}
+
+// In one huge page, scratch spreads evenly over the cache's sets.
+double* thread_scratch() {
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  static_assert(scratch_count * sizeof(double) <= huge_page);
+  thread_local const Pages pages(2 * huge_page / sizeof(double), std::nullopt);
+  return pages.data() +
+         -reinterpret_cast<std::uintptr_t>(pages.data()) % huge_page / sizeof(double);
 }
 
 void prefetch_row(const View& view, const Point& first) {
@@ -37,24 +47,24 @@ struct DslashRow {
   }
 };
 
-void run_tiles(const HeatStep& step, const Box& cells, Workbench& bench,
+void run_tiles(const HeatStep& step, const Box& cells, const Tuning& tuning,
                const std::function<void()>& between) {
   for_each_slab(cells, 0, longest_tile_row, [&](const Box& strip) {
     const int rows = std::min(tile_plane_cells / strip.extent(0), most_tile_rows);
     for_each_slab(strip, 1, rows, [&](const Box& part) {
-      const HeatTile tile(step, part, bench);
-      run_vectorised<HeatTile>(bench.simd, tile);
+      const HeatTile tile(step, part, tuning.bypass_cache, thread_scratch());
+      run_vectorised<HeatTile>(tuning.simd, tile);
       between();
     });
   });
 }
 
-void run_tiles(const DslashStep& step, const Box& cells, Workbench& bench,
+void run_tiles(const DslashStep& step, const Box& cells, const Tuning& tuning,
                const std::function<void()>& between) {
   // Three t-slices of a tile take about a megabyte, so a site's neighbours are still in cache.
   constexpr int slice_sites = 512;
   const int side = std::max(2, static_cast<int>(std::sqrt(slice_sites / cells.extent(0))));
-  const bool fills_vector = cells.extent(0) >= 2 << static_cast<int>(bench.simd);
+  const bool fills_vector = cells.extent(0) >= 2 << static_cast<int>(tuning.simd);
   for_each_slab(cells, 2, side, [&](const Box& strip) {
     for_each_slab(strip, 1, side, [&](const Box& tile) {
       if (fills_vector) {
@@ -63,7 +73,7 @@ void run_tiles(const DslashStep& step, const Box& cells, Workbench& bench,
           prefetch_row(step.gauge, first);
           prefetch_row(step.from, {first[0], first[1], first[2], first[3] + 1});
           prefetch_row(step.to, first);
-          run_vectorised<DslashRow>(bench.simd, step, first, tile.high[0]);
+          run_vectorised<DslashRow>(tuning.simd, step, first, tile.high[0]);
         });
       } else {
         for_each_cell(tile, step);
@@ -74,7 +84,7 @@ void run_tiles(const DslashStep& step, const Box& cells, Workbench& bench,
 }
 
 // The values of a row are contiguous, component by component.
-void run_tiles(const CopyCells& copy, const Box& cells, Workbench& /*bench*/,
+void run_tiles(const CopyCells& copy, const Box& cells, const Tuning& /*tuning*/,
                const std::function<void()>& /*between*/) {
   for_each_row(cells, [&](const Point& first) {
     for (int component = 0; component < copy.components; ++component) {
@@ -85,7 +95,7 @@ void run_tiles(const CopyCells& copy, const Box& cells, Workbench& /*bench*/,
 }
 
 template <typename Work>
-void run_tiles(const Work& work, const Box& cells, Workbench& /*bench*/,
+void run_tiles(const Work& work, const Box& cells, const Tuning& /*tuning*/,
                const std::function<void()>& /*between*/) {
   for_each_cell(cells, work);
 }
@@ -128,10 +138,10 @@ Simd best_simd() {
   return Simd::baseline;
 }
 
-void run_kernel(const Kernel& kernel, const Box& cells, Workbench& bench,
+void run_kernel(const Kernel& kernel, const Box& cells, const Tuning& tuning,
                 const std::function<void()>& between) {
   if (!cells.empty()) {
-    std::visit([&](const auto& work) { run_tiles(work, cells, bench, between); }, kernel);
+    std::visit([&](const auto& work) { run_tiles(work, cells, tuning, between); }, kernel);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <vector>
 
 #include "apps/stencil/operators/kernel.hpp"
 
@@ -17,16 +16,14 @@ constexpr auto words(Simd /*unused*/) {
 // The widest that this processor runs.
 Simd best_simd();
 
-// What one thread needs to run kernels.
-struct Workbench {
+struct Tuning {
   Simd simd = Simd::baseline;
-  bool bypass_cache = false;    // write results straight to memory
-  std::vector<double> scratch;  // grows as needed
+  bool bypass_cache = false;  // write results straight to memory
 };
 
 // Runs the kernel on `cells`, a part of its box, in tiles that suit the cache. Calls `between`
 // after each tile.
-void run_kernel(const Kernel& kernel, const Box& cells, Workbench& bench,
+void run_kernel(const Kernel& kernel, const Box& cells, const Tuning& tuning,
                 const std::function<void()>& between);
 
 // No one way to copy is fastest on every processor and at every size, so the roofline tries each.
