@@ -1,12 +1,14 @@
 # The demo. It uses rankbind as any program would, through the public API alone.
 
-find_package(MPI QUIET COMPONENTS C)
 find_package(OpenMP QUIET COMPONENTS CXX)
-if(NOT TARGET rankbind::mpi OR NOT MPI_C_FOUND OR NOT OpenMP_CXX_FOUND)
+if(NOT with_mpi OR NOT OpenMP_CXX_FOUND)
   message(STATUS "Skipping rankbind-stencil, which needs MPI and OpenMP")
   return()
 endif()
 
+if(RANKBIND_SANITIZE OR RANKBIND_FUZZ)
+  set(RANKBIND_CUDA OFF) # nvcc rejects their flags.
+endif()
 include(Core.cmake)
 
 add_library(stencil_cpu STATIC cpu/cpu_engine.cpp cpu/kernels.cpp cpu/pages.cpp)
@@ -21,9 +23,8 @@ add_library(stencil_app STATIC
   report/json.cpp report/plot.cpp report/text.cpp)
 target_link_libraries(stencil_app
   PUBLIC stencil_cpu stencil_cuda fmt::fmt
-  PRIVATE rankbind::mpi rankbind::rankbind MPI::MPI_C CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(stencil_app
-  PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX STENCIL_VERSION="${PROJECT_VERSION}")
+  PRIVATE rankbind::mpi rankbind::rankbind MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(stencil_app PRIVATE STENCIL_VERSION="${PROJECT_VERSION}")
 # None of it is timed, and optimising the parser's and the JSON library's templates is slow.
 target_compile_options(stencil_app PRIVATE -O0)
 

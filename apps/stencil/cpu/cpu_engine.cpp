@@ -1,5 +1,6 @@
 #include "apps/stencil/cpu/cpu_engine.hpp"
 
+#include <omp.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -13,9 +14,20 @@ namespace {
 // With more than this for a thread, a result has left the cache before it is read again.
 constexpr std::size_t cached_bytes = std::size_t{8} << 20;
 
+// OMP_PLACES, which rankbind sets, can give each thread a core. The map does not tell cores apart.
+bool openmp_placed_thread_within(const std::vector<int>& cpus) {
+  const int place = omp_get_place_num();
+  if (place < 0) {
+    return false;
+  }
+  std::vector<int> own(omp_get_place_num_procs(place));
+  omp_get_place_proc_ids(place, own.data());
+  return std::ranges::all_of(own, [&](int cpu) { return std::ranges::count(cpus, cpu) > 0; });
+}
+
 // A CPU each where the numbers match; otherwise the threads float within the team's CPUs.
 void pin_this_thread(const Team& team, int position) {
-  if (team.cpus.empty()) {
+  if (team.cpus.empty() || openmp_placed_thread_within(team.cpus)) {
     return;
   }
   const bool one_each = std::cmp_equal(team.threads, team.cpus.size());
