@@ -46,6 +46,8 @@ endif()
 add_executable(rankbind-stencil main.cpp)
 target_link_libraries(rankbind-stencil PRIVATE stencil_app)
 
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(rankbind-stencil PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 install(TARGETS rankbind-stencil)
 if(stencil_has_cuda)
   install(TARGETS rankbind-stencil-selftest)
