@@ -61,6 +61,9 @@ std::string command_for(const CompareOptions& options, const Problem& problem, M
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 std::string read_all(std::FILE* file) {
+  if (std::fseek(file, 0, SEEK_SET) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot read a temporary file");
+  }
   std::string text;
   for (int letter = std::fgetc(file); letter != EOF; letter = std::fgetc(file)) {
     text += static_cast<char>(letter);
@@ -92,8 +95,6 @@ Finished run_in_shell(const std::string& command) {
   if (child < 0 || waitpid(child, &status, 0) != child) {
     throw std::system_error(errno, std::generic_category(), "cannot run a shell");
   }
-  std::rewind(output.get());
-  std::rewind(errors.get());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_all(output.get()),
           read_all(errors.get())};
 }

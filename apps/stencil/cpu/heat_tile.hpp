@@ -98,7 +98,7 @@ class HeatTile {
                             {{}, step.size})),
         bypass_cache_(bypass_cache),
         scratch_(scratch + cache_line),
-        pitch_((tile.extent(0) + 2 * widest_halo + cache_line - 1) / cache_line * cache_line) {
+        pitch_(round_up(tile.extent(0) + 2 * widest_halo, cache_line)) {
     // What the sweep never writes stands for the walls.
     for (int plane = 0; plane < 2 * (step.steps - 1); ++plane) {
       std::fill_n(scratch_ + plane * scratch_step_pitch, pitch_ * (reach_.extent(1) + 2), 0.0);

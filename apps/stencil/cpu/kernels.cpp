@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "apps/stencil/cpu/heat_tile.hpp"
 #include "apps/stencil/cpu/pages.hpp"
@@ -25,8 +26,9 @@ double* thread_scratch() {
   constexpr std::size_t huge_page = std::size_t{2} << 20;
   static_assert(scratch_count * sizeof(double) <= huge_page);
   thread_local const Pages pages(2 * huge_page / sizeof(double), std::nullopt);
-  return pages.data() +
-         -reinterpret_cast<std::uintptr_t>(pages.data()) % huge_page / sizeof(double);
+  void* start = pages.data();
+  std::size_t room = 2 * huge_page;
+  return static_cast<double*>(std::align(huge_page, huge_page, start, room));
 }
 
 void prefetch_row(const View& view, const Point& first) {

@@ -14,6 +14,9 @@ using Double2 = double __attribute__((vector_size(16)));
 template <typename Vector>
 constexpr int lanes = sizeof(Vector) / sizeof(double);
 
+template <>
+inline constexpr int lanes<double> = 1;
+
 #ifdef __x86_64__
 
 using Double4 = double __attribute__((vector_size(32)));

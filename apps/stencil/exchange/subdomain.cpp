@@ -7,10 +7,6 @@ namespace {
 
 constexpr std::int64_t page = 512;  // in doubles
 
-std::int64_t round_up(std::int64_t count, std::int64_t unit) {
-  return (count + unit - 1) / unit * unit;
-}
-
 // The order is [t][z][y][component][x], which suits both vectors and warps. A row's first owned
 // cell starts a cache line, or half of one in Dslash's short rows. Its left ghosts end the row
 // before.

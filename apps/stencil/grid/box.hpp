@@ -17,6 +17,10 @@ namespace stencil {
 constexpr int axes = 4;
 constexpr int cache_line = 8;  // in doubles
 
+constexpr std::int64_t round_up(std::int64_t count, std::int64_t unit) {
+  return (count + unit - 1) / unit * unit;
+}
+
 // x, y, z and t, of which x is contiguous in memory. A 3-D grid is one cell deep in t.
 using Point = std::array<int, axes>;
 

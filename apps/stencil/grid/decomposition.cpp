@@ -15,8 +15,8 @@ using Boxes = std::vector<Box>;
 
 // Each way to write `count` as a product over the axes, those that cut slow axes first.
 template <typename Visit>
-void for_each_factoring(int count, const Visit& visit) {
-  for (int x = 1; x <= count; ++x) {
+void for_each_factoring(int count, int most_in_x, const Visit& visit) {
+  for (int x = 1; x <= most_in_x; ++x) {
     for (int y = 1; count % x == 0 && y <= count / x; ++y) {
       for (int z = 1; count % (x * y) == 0 && z <= count / (x * y); ++z) {
         if (count % (x * y * z) == 0) {
@@ -106,7 +106,8 @@ class Decomposer {
         best = boxes;
       }
     };
-    for_each_factoring(static_cast<int>(weights.size()), [&](const Point& pieces) {
+    const int count = static_cast<int>(weights.size());
+for_each_factoring(count, count, [&](const Point& pieces) {
       Boxes lattice;
       cut_as_lattice(box, weights, pieces, axes - 1, lattice);
       consider(lattice);
@@ -169,12 +170,12 @@ Box piece_of(const Box& box, int count, int which) {
   // The largest piece sets the pace, and it also reads a layer around itself.
   Point best{};
   std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  for_each_factoring(count, [&](const Point& pieces) {
+  for_each_factoring(count, 1, [&](const Point& pieces) {
     std::int64_t cost = 1;
     for (int axis = 1; axis < axes; ++axis) {
       cost *= (box.extent(axis) + pieces[axis] - 1) / pieces[axis] + 1;
     }
-    if (pieces[0] == 1 && cost < least) {
+    if (cost < least) {
       least = cost;
       best = pieces;
     }

@@ -70,10 +70,11 @@ template <typename T>
 concept Records = Record<typename T::value_type> && !Optional<T>;
 
 template <typename T>
-Json encode(T value) {
+Json encode(const T& value) {
   Json json;
   if constexpr (Record<T>) {
-    fields(value, [&](const char* key, const auto& member) { json[key] = encode(member); });
+    T record = value;
+    fields(record, [&](const char* key, const auto& member) { json[key] = encode(member); });
   } else if constexpr (Records<T>) {
     for (const auto& item : value) {
       json.push_back(encode(item));
@@ -138,7 +139,7 @@ std::string json_of(const std::vector<Case>& cases) {
 }
 
 std::optional<Result> find_result(std::string_view output) {
-  // Only the outermost braces stand at the start or end of a line with nothing before them.
+  // All braces but the outermost are indented.
   const std::size_t first = output.find("{\n  \"operator\"");
   const std::size_t last = output.find("\n}", first);
   if (last == std::string_view::npos) {

@@ -2,11 +2,17 @@ if(NOT TARGET rankbind-stencil)
   return()
 endif()
 
+add_library(stencil_host_device STATIC host_device.cpp)
+target_link_libraries(stencil_host_device PUBLIC stencil_core)
+target_compile_options(stencil_host_device PRIVATE -O1)
+
 rankbind_add_unit_test(stencil
-  SOURCES gpu_test.cpp host_device.cpp job_test.cpp operators_test.cpp
-  LIBRARIES stencil_app rankbind_support)
-# It runs the GPU's kernels, thread by thread.
-set_source_files_properties(host_device.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  SOURCES gpu_test.cpp job_test.cpp operators_test.cpp
+  LIBRARIES stencil_app stencil_host_device rankbind_support)
+
+# For the launch tests. The linker takes the stand-in's functions, and so not the library's.
+add_executable(stencil_on_stand_in_gpus stand_in_cuda.cpp $<TARGET_OBJECTS:rankbind-stencil>)
+target_link_libraries(stencil_on_stand_in_gpus PRIVATE stencil_app stencil_host_device)
 
 if(TARGET rankbind-stencil-selftest)
   add_test(NAME unit.stencil_gpu COMMAND rankbind-stencil-selftest)

@@ -123,8 +123,9 @@ TEST(Roofline, EveryCopyMethodCopiesAllThatItCounts) {
 
 // Dslash
 
-const Problem lattice{Operator::dslash, {9, 3, 4, 5}};
-const auto site_count = static_cast<std::size_t>(lattice.grid().volume());
+constexpr Problem lattice{Operator::dslash, {9, 3, 4, 5}};
+constexpr auto site_count =
+ std::size_t{1} * lattice.size[0] * lattice.size[1] * lattice.size[2] * lattice.size[3];
 
 std::uint64_t number(const Point& site) {
   return cell_number(site, lattice.size);

@@ -1,0 +1,239 @@
+"""rankbind-stencil, launched as users launch it."""
+
+import os
+import pty
+import subprocess
+from functools import cache
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import CPU_A, CPU_B, clean_environment, run, run_batch, shell, words
+
+HEAT = ("--size", "37x41x29", "--steps", "10")
+DSLASH = ("--operator", "dslash", "--size", "9x4x5x6", "--steps", "3")
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture(scope="session")
+def stencil(build):
+    return build.program("rankbind-stencil")
+
+
+@pytest.fixture(scope="session")
+def stand_in(build):
+    """The same program, with GPUs that the host executes."""
+    return build.program("stencil_on_stand_in_gpus")
+
+
+@pytest.fixture(scope="session")
+def unbound(mpirun):
+    return lambda ranks: [mpirun, "--oversubscribe", "--bind-to", "none", "-np", ranks]
+
+
+@pytest.fixture(scope="session")
+def bound(mpirun, rankbind):
+    return lambda ranks: [mpirun, "--oversubscribe", "-np", ranks, rankbind]
+
+
+@pytest.fixture(scope="session")
+def checksum(stencil):
+    """Of a problem, on the CPU with no launcher."""
+    options = ["--halo-width", 1, "--device", "cpu", "--json"]
+    return cache(lambda problem: run(stencil, problem, options).json()["checksum"])
+
+
+def assert_ends(result, status, message):
+    assert (result.status, result.out) == (status, ""), result.err
+    assert result.err.count(message) == 1, result.err
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+@pytest.mark.parametrize("ranks", [1, 2, 3, 6, 8])
+def test_heat_has_one_checksum(stencil, bound, unbound, checksum, ranks, width):
+    is_bound = (ranks + width) % 2 == 1
+    launcher = bound(ranks) if is_bound else unbound(ranks)
+    result = run(launcher, stencil, HEAT, "--halo-width", width, "--json").json()
+    assert (result["ranks"], result["halo_width"], result["bound"]) == (ranks, width, is_bound)
+    assert result["checksum"] == checksum(HEAT)
+    assert result["max_error"] < 1e-4
+
+
+@pytest.mark.parametrize("ranks", [2, 7])
+def test_dslash_has_one_checksum(stencil, bound, checksum, ranks):
+    assert run(bound(ranks), stencil, DSLASH, "--json").json()["checksum"] == checksum(DSLASH)
+
+
+def test_three_hosts_give_the_same_checksum_and_one_box_each(
+    stencil, cluster, mpirun, rankbind, checksum
+):
+    launcher = [mpirun, "--host", "n1:2,n2:2,n3:2", "--map-by", "node", "-np", 6, rankbind]
+    result = run(cluster(), launcher, stencil, HEAT, "--json").json()
+    assert result["checksum"] == checksum(HEAT)
+    for host in ("n1", "n2", "n3"):
+        one, other = (part for part in result["subdomains"] if part["host"] == host)
+        (axis,) = (i for i in range(3) if one["origin"][i] != other["origin"][i])
+        assert one["origin"][axis] + one["size"][axis] == other["origin"][axis]
+
+
+def test_each_subdomains_pages_lie_on_its_own_node(
+    stencil, guest, mpirun, rankbind, checksum, tmp_path
+):
+    problem = ("--size", "64", "--steps", "2")
+    wrapper = [mpirun, "--allow-run-as-root", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
+    wrapper += ["-np", 1, rankbind, "--gpus-per-rank", 0, "--cpus", "0-3,8-9"]
+    # One rank spans both nodes, under a policy that would spread each subdomain over them.
+    commands = {
+        "spanning": shell(wrapper, "--memory", "interleave", stencil, problem, "--json"),
+    }
+    result = run_batch(guest("two-socket", tmp_path), commands, tmp_path)["spanning"].json()
+    parts = result["subdomains"]
+    assert [(part["numa_node"], part["threads"]) for part in parts] == [(0, 2), (1, 1)]
+    for part in parts:
+        assert list(part["sampled_pages"]) == [str(part["numa_node"])]
+        assert sum(part["sampled_pages"].values()) > 300
+    assert result["checksum"] == checksum(problem)
+
+
+def test_the_figures_agree_with_each_other(stencil, bound):
+    result = run(bound(2), stencil, "--size", 64, "--device", "cpu", "--json").json()
+    steady = result["steady_seconds"]
+    assert result["transport"] == "mpi"
+    assert result["updates_per_second"] == pytest.approx(64**3 * 50 / steady)
+    assert result["roofline_fraction"] == pytest.approx(
+        16 * result["updates_per_second"] / result["copy_bytes_per_second"]
+    )
+    assert result["halo_bytes"] == 2 * result["halo_width"] * 64 * 64 * 8
+    parts = [result[f"{part}_seconds"] for part in ("compute", "pack", "wait")]
+    assert min(parts) > 0
+    assert sum(parts) <= steady
+
+
+def test_without_a_gpu_it_runs_on_the_cpu_and_says_so(stencil, unbound, checksum):
+    out = run(unbound(2), stencil, HEAT, env=NO_GPU).silent().out
+    assert out.count("running on the CPU: no usable GPU") == 1
+    assert out.count(checksum(HEAT)) == 1
+    needed = run("ldd", stencil).ok().out
+    assert "libcuda" not in needed
+    assert "libnccl" not in needed
+
+
+@pytest.mark.parametrize("problem", [HEAT, DSLASH], ids=["heat", "dslash"])
+def test_stand_in_mig_instances_stage_their_halos(stand_in, bound, checksum, tmp_path, problem):
+    machine = tmp_path / "mig.toml"
+    machine.write_text(f"""format = 1
+[[cores]]
+cpus = "{CPU_A},{CPU_B}"
+[[gpus]]
+count = 2
+numa = 0
+partition = "MIG"
+partitions = 2
+uuid = ["MIG-a0", "MIG-a1", "MIG-b0", "MIG-b1"]
+""")
+    for ranks, each in [(4, 1), (2, 2)]:
+        launcher = [bound(ranks), "--machine", machine, "--gpus-per-rank", each]
+        result = run(launcher, stand_in, problem, "--json").json()
+        assert (result["device"], result["transport"]) == ("gpu", "staged")
+        assert len({part["gpu"]["uuid"] for part in result["subdomains"]}) == 4
+        assert result["checksum"] == checksum(problem)
+
+
+def test_a_size_must_fit_the_stand_in_gpu(stand_in, bound, machine):
+    result = run(bound(2), "--machine", machine, stand_in, "--size", 300, "--transport", "staged")
+    assert_ends(result, 2, "of memory on GPU 0")
+
+
+def test_one_ranks_failure_ends_the_job(stand_in, bound, machine):
+    fault = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || export STAND_IN_FAULT=1; exec "$@"'
+    program = ["sh", "-c", fault, "sh", stand_in, HEAT, "--transport", "staged"]
+    result = run(bound(2), "--machine", machine, program)
+    assert_ends(result, 1, "rankbind-stencil: rank 1: the stand-in GPU is broken")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--size", "0x4x4"], "an axis of --size '0x4x4' is '0'"),
+        (["--size", "2x1x1"], "too small to cut into 3 subdomains"),
+        (["--size", "40000"], "of memory on "),
+        (["--transport", "nccl"], "use --transport mpi"),
+        (["--device", "gpu"], "--device gpu cannot work: no usable GPU"),
+        (["compare"], "start it without mpirun"),
+    ],
+)
+def test_a_refusal_appears_once(stencil, unbound, arguments, message):
+    assert_ends(run(unbound(3), stencil, arguments, env=NO_GPU), 2, message)
+
+
+def test_ranks_must_have_the_same_options(stencil, unbound):
+    result = run(unbound(1), stencil, "--steps", 1, ":", "-np", 1, stencil)
+    assert_ends(result, 2, "different options")
+
+
+def test_one_ranks_lack_of_memory_refuses_the_size_for_all(stencil, unbound):
+    limit = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || ulimit -d 500000; exec "$@"'
+    result = run(unbound(2), "sh", "-c", limit, "sh", stencil, "--size", 450, "--device", "cpu")
+    assert_ends(result, 2, "of memory in rank 1")
+
+
+@pytest.mark.parametrize("launched", [False, True])
+def test_progress_shows_on_a_terminal(stencil, unbound, launched):
+    screen, terminal = pty.openpty()
+    subprocess.run(
+        words([unbound(2) if launched else [], stencil, HEAT]),
+        env=clean_environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=terminal,
+        timeout=60,
+        check=True,
+    )
+    os.close(terminal)
+    shown = os.read(screen, 4096)
+    os.close(screen)
+    assert shown.count(b"step 1 of 10") == 1
+    assert shown.endswith(b"\r\x1b[K")
+
+
+def test_compare_interleaves_the_modes_and_draws_them(stencil, bound, unbound, tmp_path):
+    log, plot = tmp_path / "log", tmp_path / "a plot.svg"
+    launchers = [
+        f"--{mode}=echo {mode[0]} >>{shell(log)}; {shell(launcher)}"
+        for mode, launcher in {
+            "unbound": unbound(1),
+            "bound": bound(1),
+            "partitioned": bound(2),
+        }.items()
+    ]
+    report = run(stencil, "compare", HEAT, "--repeats", 3, "--plot", plot, launchers, "--json")
+    assert "".join(log.read_text().split()) == "ubpbpupub"
+    (case,) = report.json()["cases"]
+    for mode, is_bound, ranks in [("unbound", False, 1), ("partitioned", True, 2)]:
+        runs = case[mode]["runs"]
+        assert [(each["bound"], each["ranks"]) for each in runs] == 3 * [(is_bound, ranks)]
+        least, median, most = sorted(each["steady_seconds"] for each in runs)
+        assert case[mode]["steady_seconds"] == {"min": least, "median": median, "max": most}
+    picture = ElementTree.parse(plot).getroot()
+    assert len(picture.findall("{*}circle")) == 9
+    assert case["partitioned"]["against_bound"] in "".join(picture.itertext())
+
+
+@pytest.mark.usefixtures("mpirun")
+def test_compare_launches_its_own_runs_by_default(stencil):
+    out = run(stencil, "compare", HEAT, "--halo-width", 3, "--repeats", 3).ok().out
+    for part in ("1 unbound rank", "1 bound rank", "halo width 3", "partitioned against bound: "):
+        assert part in out
+
+
+@pytest.mark.usefixtures("mpirun")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--plot", "/no/such/folder/plot.svg"], "cannot write the plot"),
+        (["--unbound", "no-such-launcher"], "the unbound run ended with status 127"),
+        (["--size", "40000"], "of memory on "),
+    ],
+)
+def test_compare_stops_at_the_first_problem(stencil, arguments, message):
+    assert_ends(run(stencil, "compare", arguments), 2, message)
