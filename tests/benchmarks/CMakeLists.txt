@@ -1,3 +1,4 @@
 find_package(benchmark REQUIRED)
 
 include(order.cmake)
+include(stencil.cmake)

@@ -81,12 +81,16 @@ def test_each_subdomains_pages_lie_on_its_own_node(
 ):
     problem = ("--size", "64", "--steps", "2")
     wrapper = [mpirun, "--allow-run-as-root", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
-    wrapper += ["-np", 1, rankbind, "--gpus-per-rank", 0, "--cpus", "0-3,8-9"]
+    wrapper += ["-np", 1, rankbind, "--gpus-per-rank", 0]
     # One rank spans both nodes, under a policy that would spread each subdomain over them.
-    commands = {
-        "spanning": shell(wrapper, "--memory", "interleave", stencil, problem, "--json"),
-    }
-    result = run_batch(guest("two-socket", tmp_path), commands, tmp_path)["spanning"].json()
+    spanning = [wrapper, "--cpus", "0-3,8-9", "--memory", "interleave", stencil, problem, "--json"]
+    # This fits in the guest, but not in one of its nodes.
+    confined = [wrapper, "--cpus", "8-9", "--memory", "bind", stencil, "--size", 410]
+    commands = {"spanning": shell(spanning), "confined": shell(confined)}
+    results = run_batch(guest("two-socket", tmp_path), commands, tmp_path)
+
+    assert_ends(results["confined"], 2, "of memory in rank 0")
+    result = results["spanning"].json()
     parts = result["subdomains"]
     assert [(part["numa_node"], part["threads"]) for part in parts] == [(0, 2), (1, 1)]
     for part in parts:

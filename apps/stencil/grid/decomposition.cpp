@@ -107,7 +107,7 @@ class Decomposer {
       }
     };
     const int count = static_cast<int>(weights.size());
-for_each_factoring(count, count, [&](const Point& pieces) {
+    for_each_factoring(count, count, [&](const Point& pieces) {
       Boxes lattice;
       cut_as_lattice(box, weights, pieces, axes - 1, lattice);
       consider(lattice);

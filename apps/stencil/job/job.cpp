@@ -164,10 +164,11 @@ std::vector<Team> Job::teams() const {
   for (const int i : mine_) {
     const Site& site = sites_[i];
     // A rank's memory policy cannot tell its subdomains apart. A lone one keeps that policy.
-    all.push_back({.subdomain = i,
-                   .threads = std::max(1, static_cast<int>(threads * (site.share.weight / cpus) + 1e-6)),
-                   .cpus = site.cpus,
-                   .node = mine_.size() > 1 ? site.node : std::nullopt});
+    all.push_back(
+        {.subdomain = i,
+         .threads = std::max(1, static_cast<int>(threads * (site.share.weight / cpus) + 1e-6)),
+         .cpus = site.cpus,
+         .node = mine_.size() > 1 ? site.node : std::nullopt});
   }
   return all;
 }

@@ -54,11 +54,11 @@ RankResources gpu_rank(const std::string& host, int index, const std::string& bu
 }
 
 TEST(Decomposition, TilesAnyGridInProportionToTheWeights) {
-  std::mt19937 random(1);
-  const auto between = [&](int least, int most) {
-    return std::uniform_int_distribution(least, most)(random);
-  };
   for (int trial = 0; trial < 200; ++trial) {
+    std::mt19937 random(trial);
+    const auto between = [&](int least, int most) {
+      return std::uniform_int_distribution(least, most)(random);
+    };
     const bool periodic = trial % 2 == 0;
     const Point size{between(90, 300), between(90, 300), between(90, 300), periodic ? 97 : 1};
     std::vector<Share> shares(between(1, 31));

@@ -67,11 +67,11 @@ std::uint64_t plain_heat_checksum(const Problem& problem, int steps) {
 }
 
 TEST(Heat, HasTheSameBitsForAnyDecompositionHaloWidthThreadsAndVectors) {
-  std::mt19937 random(6);
-  const auto between = [&](int least, int most) {
-    return std::uniform_int_distribution(least, most)(random);
-  };
   for (int trial = 0; trial < 60; ++trial) {
+    std::mt19937 random(trial);
+    const auto between = [&](int least, int most) {
+      return std::uniform_int_distribution(least, most)(random);
+    };
     const Problem problem{
         Operator::heat, {between(3, 60), between(3, 14), between(3, 14), 1}, between(1, 4)};
     const int steps = between(1, 9);
@@ -125,7 +125,7 @@ TEST(Roofline, EveryCopyMethodCopiesAllThatItCounts) {
 
 constexpr Problem lattice{Operator::dslash, {9, 3, 4, 5}};
 constexpr auto site_count =
- std::size_t{1} * lattice.size[0] * lattice.size[1] * lattice.size[2] * lattice.size[3];
+    std::size_t{1} * lattice.size[0] * lattice.size[1] * lattice.size[2] * lattice.size[3];
 
 std::uint64_t number(const Point& site) {
   return cell_number(site, lattice.size);
