@@ -15,7 +15,7 @@ namespace stencil {
 
 // Taller tiles redo fewer edge rows, and longer rows read memory better. A few planes of this size
 // still fit in an L2 cache.
-constexpr int tile_plane_cells = 20480;
+constexpr int tile_plane_cells = 12288;
 constexpr int longest_tile_row = 512;
 constexpr int most_tile_rows = 128;
 
@@ -35,6 +35,7 @@ struct HeatChain {
   double* scratch_below;
   std::int64_t pitch;
   std::int64_t scratch_pitch;
+  const double* upcoming = nullptr;  // the next row to come from memory
 
   // `Count` values side by side, with the loads of each step ahead of its stores.
   template <typename Real, int Count>
@@ -68,7 +69,7 @@ struct HeatChain {
     }
     constexpr int count = cache_line / lanes<Vector>;
     for (std::int64_t x = 0; x < end; x += cache_line) {
-      __builtin_prefetch(above + pitch + x);
+      __builtin_prefetch(upcoming + x);
       const auto line = advance<Vector, count>(x, Steps);
       for (int i = 0; i < count; ++i) {
         if constexpr (BypassCache) {
@@ -157,6 +158,8 @@ class HeatTile {
                     .scratch_pitch = pitch_};
     double* out = row(last, y, front - last + 1);
     for (const int end = y + rows; y < end; ++y) {
+      chain.upcoming = y + 1 < reach_.high[1] ? chain.above + step_.from.stride[1]
+                                              : row(0, reach_.low[1], z + 2);
       if (finishes && bypass_cache_) {
         chain.advance_lines<Vector, true>(out, in_lines, last - first + 1);
       } else {

@@ -9,7 +9,7 @@
 namespace stencil {
 namespace {
 
-constexpr int width = 860;
+constexpr int width = 880;
 constexpr int left = 130;
 constexpr int right = 570;
 constexpr int top = 70;
