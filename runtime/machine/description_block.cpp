@@ -45,8 +45,9 @@ std::vector<std::string> list_pieces(std::string_view text) {
 template <typename Item>
 std::vector<Item> spread(const Value& list, const std::vector<Item>& items, std::size_t count) {
   if (items.empty() || count % items.size() != 0) {
-    list.refuse(fmt::format("has {}, which do not spread evenly over {}; give 1, {} or a divisor",
-                            count_of(items.size(), "value"), count, count));
+    list.refuse(fmt::format(
+        "has {}, which do not spread evenly over {}; give a divisor of that, or raise the count",
+        count_of(items.size(), "value"), count));
   }
   std::vector<Item> each;
   for (const Item& item : items) {

@@ -1,4 +1,5 @@
 set(RANKBIND_FUZZ_SECONDS 120 CACHE STRING "How long each fuzz test runs")
+add_custom_target(fuzzers)
 
 # rankbind_add_fuzzer(NAME SOURCES ... LIBRARIES ...): with RANKBIND_FUZZ, the program NAME_fuzzer,
 # which the test fuzz.NAME starts from the files in seeds/NAME.
@@ -7,6 +8,7 @@ function(rankbind_add_fuzzer name)
   if(RANKBIND_FUZZ)
     add_executable(${name}_fuzzer ${arg_SOURCES})
     target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name}_fuzzer)
     set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus/${name})
     file(MAKE_DIRECTORY ${corpus})
     add_test(NAME fuzz.${name} COMMAND ${name}_fuzzer -max_total_time=${RANKBIND_FUZZ_SECONDS}
@@ -24,3 +26,8 @@ rankbind_add_fuzzer(nccl_topology SOURCES nccl_topology_fuzzer.cpp
   LIBRARIES rankbind_description rankbind_nccl_topology)
 
 include(network.cmake)
+
+rankbind_add_fuzzer(launcher SOURCES launcher_fuzzer.cpp LIBRARIES rankbind_audit rankbind_launcher)
+rankbind_add_fuzzer(options SOURCES options_fuzzer.cpp LIBRARIES rankbind_description rankbind_options)
+rankbind_add_fuzzer(plan SOURCES plan_fuzzer.cpp LIBRARIES rankbind_description rankbind_report)
+rankbind_add_fuzzer(wire SOURCES wire_fuzzer.cpp LIBRARIES rankbind_launcher)

@@ -47,7 +47,7 @@ foreach(suite IN LISTS suites)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
                        ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
   # ctest starts the dearest first.
-  if(name MATCHES guest)
+  if(name MATCHES "guest|stencil|faults")
     set_tests_properties(${name} PROPERTIES COST 200)
   endif()
 endforeach()

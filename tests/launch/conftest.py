@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import CPU_A, CPU_B, SOURCE, TOOLS, run  # noqa: E402
+from harness import CPU_A, CPU_B, SOURCE, TOOLS, need, run  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -20,7 +20,11 @@ def pytest_addoption(parser):
 def pytest_runtest_makereport():
     """Where everything is meant to be installed, a skip is a failure."""
     report = (yield).get_result()
-    if report.skipped and os.environ.get("TESTS_FORBID_SKIPS") and "GPU" not in str(report.longrepr):
+    if (
+        report.skipped
+        and os.environ.get("TESTS_FORBID_SKIPS")
+        and "GPU" not in str(report.longrepr)
+    ):
         report.outcome = "failed"
         report.longrepr = f"skipped, though TESTS_FORBID_SKIPS is set: {report.longrepr}"
 
@@ -30,12 +34,6 @@ def pytest_sessionfinish(session, exitstatus):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if exitstatus == 0 and reporter.stats.get("skipped"):
         session.exitstatus = 77
-
-
-def need(condition, what):
-    if not condition:
-        pytest.skip(f"needs {what}")
-    return condition
 
 
 class Build:
@@ -119,7 +117,9 @@ def mpirun(build):
 @pytest.fixture(scope="session")
 def open_mpi_5(build):
     """Its bin folder."""
-    return Path(need(build.setting("RANKBIND_OPEN_MPI_5"), "Open MPI 5 (RANKBIND_OPEN_MPI_5)")) / "bin"
+    return (
+        Path(need(build.setting("RANKBIND_OPEN_MPI_5"), "Open MPI 5 (RANKBIND_OPEN_MPI_5)")) / "bin"
+    )
 
 
 def compile_probe(compiler, path):
@@ -136,7 +136,9 @@ def any_open_mpi(request, tmp_path_factory):
     if request.param == "system Open MPI":
         return request.getfixturevalue("mpirun"), request.getfixturevalue("probe")
     folder = request.getfixturevalue("open_mpi_5")
-    return folder / "mpirun", compile_probe(folder / "mpicc", tmp_path_factory.mktemp("v5") / "probe")
+    return folder / "mpirun", compile_probe(
+        folder / "mpicc", tmp_path_factory.mktemp("v5") / "probe"
+    )
 
 
 @pytest.fixture(scope="session")
@@ -149,7 +151,10 @@ def hydra(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cluster():
     """The words that run a command on n1 of a throw-away cluster."""
-    need(shutil.which("ip") and run("unshare", "--net", "--pid", "true").status == 0, "root and iproute2")
+    need(
+        shutil.which("ip") and run("unshare", "--net", "--pid", "true").status == 0,
+        "root and iproute2",
+    )
 
     def prefix(hosts=3, slurm=False):
         need(not slurm or shutil.which("slurmctld"), "Slurm")
@@ -161,8 +166,11 @@ def cluster():
 @pytest.fixture(scope="session")
 def guest(build):
     """The words that run a command in a multi-NUMA guest, with `out` writable."""
-    need(all(map(shutil.which, ["qemu-system-x86_64", "busybox", "cpio"])), "QEMU, busybox and cpio")
-    need(os.uname().machine == "x86_64", "an x86-64 host")
+    need(
+        all(map(shutil.which, ["qemu-system-x86_64", "busybox", "cpio"])), "QEMU, busybox and cpio"
+    )
+    kernel = shutil.which("apt-cache") and run("apt-cache", "depends", "linux-image-amd64").out
+    need(os.uname().machine == "x86_64" and kernel, "Debian on x86-64, for the guest's kernel")
 
     def prefix(shape, out):
         shares = f"NUMA_GUEST_SHARE={build.root}"

@@ -9,6 +9,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parents[2]
 TOOLS = SOURCE / "tests" / "tools"
 
@@ -47,6 +49,13 @@ class Result:
     def variable(self, name):
         return [env.get(name) for env in self.each("env")]
 
+    def findings(self):
+        """The kinds that `rankbind check --json` found, which its exit status must agree with."""
+        assert self.status in (0, 1), self.err
+        kinds = [finding["kind"] for finding in json.loads(self.out)["findings"]]
+        assert self.status == bool(kinds)
+        return kinds
+
     def messages(self):
         """What rankbind said, without the launcher's own remarks."""
         return [line for line in self.err.splitlines() if line.startswith("rankbind:")]
@@ -62,9 +71,25 @@ class Result:
         return self.says_once("error", *parts)
 
 
+def need(condition, what):
+    if not condition:
+        pytest.skip(f"needs {what}")
+    return condition
+
+
 def clean_environment():
     """The caller's, less all that would change a plan."""
-    prefixes = ("RANKBIND_", "SLURM_", "OMPI_", "PMIX_", "OMP_", "UCX_", "NCCL_", "HWLOC_", "XDG_CONFIG")
+    prefixes = (
+        "RANKBIND_",
+        "SLURM_",
+        "OMPI_",
+        "PMIX_",
+        "OMP_",
+        "UCX_",
+        "NCCL_",
+        "HWLOC_",
+        "XDG_CONFIG",
+    )
     kept = {
         name: value
         for name, value in os.environ.items()

@@ -10,7 +10,9 @@ PLANNED = [[CPU_B], [CPU_A]]
 UNEVEN = ["--host", "n1:2,n2:1,n3:2", "-np", 5]
 
 
-def test_uneven_hosts_complete_an_allreduce_and_the_report_matches_the_kernel(cluster, any_open_mpi, rankbind, tmp_path):
+def test_uneven_hosts_complete_an_allreduce_and_the_report_matches_the_kernel(
+    cluster, any_open_mpi, rankbind, tmp_path
+):
     mpirun, probe = any_open_mpi
     job = run(cluster(), mpirun, UNEVEN, rankbind, "--json", f"--report={tmp_path / 'map'}", probe)
     assert job.each("sum") == [10] * 5
@@ -32,7 +34,9 @@ def test_ranks_dealt_round_the_hosts_are_found(cluster, mpirun, rankbind, machin
 
 def test_hosts_may_differ_in_hardware(cluster, mpirun, rankbind, machine, probe, tmp_path):
     (tmp_path / "n1").write_text(machine.read_text())
-    (tmp_path / "n2").write_text(machine.read_text().rpartition("[[nics]]")[0].replace("mlx5", "ibp"))
+    (tmp_path / "n2").write_text(
+        machine.read_text().rpartition("[[nics]]")[0].replace("mlx5", "ibp")
+    )
     wrapper = ["sh", "-c", f'exec "$0" --scope job --machine {tmp_path}/$(hostname) "$1"', rankbind]
     job = run(cluster(2), mpirun, "--host", "n1:2,n2:2", "-np", 4, wrapper, probe)
     assert job.variable("UCX_NET_DEVICES") == ["mlx5_0:1", "mlx5_1:1", "ibp_0:1", "ibp_0:1"]
@@ -41,7 +45,9 @@ def test_hosts_may_differ_in_hardware(cluster, mpirun, rankbind, machine, probe,
 
 def test_a_warning_or_error_appears_once_a_job(cluster, mpirun, rankbind, machine):
     launch = [cluster(), mpirun, UNEVEN, rankbind, "--machine", machine]
-    run(launch, "--gpus", 0, "--cpus", CPU_B, "--gpus-per-rank", 0, "true").ok().says_once("n[1,3]: 2 ranks share 1 core")
+    run(launch, "--gpus", 0, "--cpus", CPU_B, "--gpus-per-rank", 0, "true").ok().says_once(
+        "n[1,3]: 2 ranks share 1 core"
+    )
     run(launch, "--gpus", 7, "echo", "ran").refuses("'7'")
 
 
@@ -52,7 +58,7 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
     preload = ["env", f"LD_PRELOAD={build.preload}", f"RANKBIND_MACHINE={machine}"]
     pmix = ["srun", "--mpi=pmix"]
     (out / "multi.conf").write_text(f"0 {shell(wrapper, probe)}\n1 {probe}\n")
-    own_gpu = "CUDA_VISIBLE_DEVICES=$((1 - SLURM_LOCALID)) SLURM_GPUS_PER_TASK=1 exec \"$@\""
+    own_gpu = 'CUDA_VISIBLE_DEVICES=$((1 - SLURM_LOCALID)) SLURM_GPUS_PER_TASK=1 exec "$@"'
     commands = {
         "plain": shell("srun", "-N2", "-n4", wrapper, plain_probe),
         "pmix": shell(pmix, "-N2", "-n4", wrapper, probe),
@@ -60,14 +66,19 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
         "no-pmix": shell("srun", "-N1", "-n2", wrapper, "--scope", "job", plain_probe),
         "step": shell("srun", "-N1", "-n1", "-c1", rankbind, plain_probe),
         "bare-step": shell("srun", "-N1", "-n1", "-c1", plain_probe),
-        "map": shell("srun", "-N1", "-n2", f"--cpu-bind=map_cpu:{CPU_A},{CPU_B}", wrapper, plain_probe),
+        "map": shell(
+            "srun", "-N1", "-n2", f"--cpu-bind=map_cpu:{CPU_A},{CPU_B}", wrapper, plain_probe
+        ),
         "multi": shell(pmix, "-N1", "-n2", "--multi-prog", out / "multi.conf"),
         "own-gpu": shell("srun", "-N1", "-n2", "sh", "-c", own_gpu, "sh", wrapper, plain_probe),
-        "own-gpu-job": shell(pmix, "-N1", "-n2", "sh", "-c", own_gpu, "sh", wrapper, "--scope", "job", probe),
+        "own-gpu-job": shell(
+            pmix, "-N1", "-n2", "sh", "-c", own_gpu, "sh", wrapper, "--scope", "job", probe
+        ),
         "nested": shell("salloc", "-Q", "-N2", "-n4", mpirun, wrapper, probe),
         "preload": shell(preload, pmix, "-N2", "-n4", probe),
         "nested-preload": shell(preload, "salloc", "-Q", "-N2", "-n4", mpirun, probe),
-        "batch": shell(preload, "sbatch", "-QW", "-n2", "-o", out / "log", "--wrap", plain_probe) + f"; cat {out}/log",
+        "batch": shell(preload, "sbatch", "-QW", "-n2", "-o", out / "log", "--wrap", plain_probe)
+        + f"; cat {out}/log",
     }
     return run_batch(cluster(2, slurm=True), commands, out)
 
@@ -117,8 +128,14 @@ def test_hydra(hydra, build, rankbind, machine):
     env = {"RANKBIND_MACHINE": machine, "UCX_NET_DEVICES": "all"}  # the stand-in NICs do not exist
     wrapped = run(mpiexec, "-n", 2, rankbind, probe, env=env).silent()
     assert (wrapped.each("cpus"), wrapped.each("sum")) == (PLANNED, [1, 1])
-    assert run(mpiexec, "-n", 2, probe, env=env | {"LD_PRELOAD": build.preload}).ranks() == wrapped.ranks()
-    assert run(mpiexec, "-n", 2, "-bind-to", "core", rankbind, probe, env=env).each("cpus") == [[CPU_A], [CPU_B]]
+    assert (
+        run(mpiexec, "-n", 2, probe, env=env | {"LD_PRELOAD": build.preload}).ranks()
+        == wrapped.ranks()
+    )
+    assert run(mpiexec, "-n", 2, "-bind-to", "core", rankbind, probe, env=env).each("cpus") == [
+        [CPU_A],
+        [CPU_B],
+    ]
 
 
 def torchrun_variables(rank):
@@ -134,8 +151,13 @@ def torchrun_variables(rank):
 def test_torchrun_ranks_find_their_gpu_at_their_local_rank(rankbind, machine, plain_probe):
     outer = {"SLURM_LOCALID": 0, "SLURM_STEP_ID": 0, "SLURM_GTIDS": 0, "SLURM_PROCID": 0}
     for rank in range(2):
-        job = run(rankbind, "--machine", machine, plain_probe, env=torchrun_variables(rank) | outer).silent()
-        assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == ([PLANNED[rank]], ["0,1"])
+        job = run(
+            rankbind, "--machine", machine, plain_probe, env=torchrun_variables(rank) | outer
+        ).silent()
+        assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == (
+            [PLANNED[rank]],
+            ["0,1"],
+        )
 
 
 @pytest.mark.parametrize(
@@ -146,7 +168,9 @@ def test_torchrun_ranks_find_their_gpu_at_their_local_rank(rankbind, machine, pl
     ],
     ids=["PALS", "Flux"],
 )
-def test_launchers_known_only_by_their_documented_variables(build, rankbind, machine, plain_probe, variables):
+def test_launchers_known_only_by_their_documented_variables(
+    build, rankbind, machine, plain_probe, variables
+):
     env = variables | {"RANKBIND_MACHINE": machine}
     wrapped = run(rankbind, plain_probe, env=env).silent()
     assert (wrapped.each("cpus"), wrapped.variable("CUDA_VISIBLE_DEVICES")) == ([[CPU_A]], ["1"])

@@ -18,7 +18,9 @@ def by_rank(first, others):
 
 def test_an_mpmd_job_with_one_part_wrapped_runs(any_open_mpi, rankbind, machine):
     mpirun, probe = any_open_mpi
-    job = run(mpirun, "-np", 1, rankbind, "--machine", machine, probe, ":", "-np", 1, probe).silent()
+    job = run(
+        mpirun, "-np", 1, rankbind, "--machine", machine, probe, ":", "-np", 1, probe
+    ).silent()
     assert (job.each("sum"), job.variable("CUDA_VISIBLE_DEVICES")) == ([1, 1], ["0", None])
 
 
@@ -32,14 +34,20 @@ def test_a_script_that_wraps_only_one_rank_runs(any_open_mpi, rankbind, machine)
 def test_a_rank_that_is_out_of_step_stops_the_job_with_a_message(any_open_mpi, rankbind, fault):
     mpirun, probe = any_open_mpi
     wrapped = shell("exec", rankbind, "--scope", "job", "--timeout", 1, probe)
-    other = {"never arrives": "exec sleep 100", "comes late": f"sleep 8; {wrapped}", "is not wrapped": shell("exec", probe)}
+    other = {
+        "never arrives": "exec sleep 100",
+        "comes late": f"sleep 8; {wrapped}",
+        "is not wrapped": shell("exec", probe),
+    }
     job = run(mpirun, "-np", 2, by_rank(wrapped, other[fault]), timeout=60)
     assert job.status != 0
     if fault != "is not wrapped":  # where the other rank's MPI_Init may fail first
         assert "within 1 s" in job.messages()[0]
 
 
-def test_a_rank_that_is_slow_to_leave_the_exchange_does_not_hang_mpi_init(build, cluster, any_open_mpi, rankbind):
+def test_a_rank_that_is_slow_to_leave_the_exchange_does_not_hang_mpi_init(
+    build, cluster, any_open_mpi, rankbind
+):
     mpirun, probe = any_open_mpi
     wrapper = [rankbind, "--scope", "job", "env", "-u", "LD_PRELOAD", probe]
     slow = shell("exec", "env", f"LD_PRELOAD={build.root}/tests/lib/libslow_finalize.so", wrapper)
@@ -65,21 +73,38 @@ def test_a_second_wrapper_changes_nothing(build, mpirun, rankbind, machine, prob
     once = run(mpirun, "-np", 2, rankbind, probe, env=env).ranks()
     assert run(mpirun, "-np", 2, rankbind, rankbind, probe, env=env).silent().ranks() == once
     preload = ["-x", f"LD_PRELOAD={build.preload}"]
-    assert run(mpirun, "-np", 2, preload, rankbind, "--machine", machine, probe).silent().ranks() == once
+    assert (
+        run(mpirun, "-np", 2, preload, rankbind, "--machine", machine, probe).silent().ranks()
+        == once
+    )
     job = run(mpirun, "-np", 2, rankbind, rankbind, "--cpus", CPU_A, probe, env=env)
     assert job.says_once("already bound").ranks() == once
 
 
 @pytest.mark.parametrize("scope", ["job", "node"])
-def test_a_denied_memory_policy_warns_once_and_keeps_the_cpu_binding(build, mpirun, rankbind, machine, probe, scope):
+def test_a_denied_memory_policy_warns_once_and_keeps_the_cpu_binding(
+    build, mpirun, rankbind, machine, probe, scope
+):
     deny = [build.program("deny_call"), "set_mempolicy"]
     job = run(mpirun, "-np", 2, deny, rankbind, "--machine", machine, "--scope", scope, probe)
     assert job.says_once("set_mempolicy is denied").each("cpus") == PLANNED
 
 
-def test_a_denied_affinity_warns_once_and_the_report_shows_the_kernels_mask(build, mpirun, rankbind, machine, probe):
-    launch = [mpirun, "-np", 2, "--bind-to", "none", build.program("deny_call"), "sched_setaffinity"]
-    job = run(launch, rankbind, "--machine", machine, "--report", probe).says_once("sched_setaffinity is denied")
+def test_a_denied_affinity_warns_once_and_the_report_shows_the_kernels_mask(
+    build, mpirun, rankbind, machine, probe
+):
+    launch = [
+        mpirun,
+        "-np",
+        2,
+        "--bind-to",
+        "none",
+        build.program("deny_call"),
+        "sched_setaffinity",
+    ]
+    job = run(launch, rankbind, "--machine", machine, "--report", probe).says_once(
+        "sched_setaffinity is denied"
+    )
     assert job.each("cpus") == [sorted(os.sched_getaffinity(0))] * 2
     masks = {line.split()[2] for line in job.err.splitlines() if line[0].isdigit()}
     assert len(masks) == 1
@@ -88,14 +113,23 @@ def test_a_denied_affinity_warns_once_and_the_report_shows_the_kernels_mask(buil
 def test_no_temporary_directory_is_needed(mpirun, rankbind, machine, probe, tmp_path):
     for folder in ("/nonexistent", tmp_path):
         wrapped = ["env", f"TMPDIR={folder}", rankbind, "--scope", "job", "--machine", machine]
-        assert run(mpirun, "-np", 2, wrapped, "env", "-u", "TMPDIR", probe, cwd=tmp_path).each("cpus") == PLANNED
+        assert (
+            run(mpirun, "-np", 2, wrapped, "env", "-u", "TMPDIR", probe, cwd=tmp_path).each("cpus")
+            == PLANNED
+        )
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_full_disk_costs_the_report_but_not_the_job_or_the_old_file(cluster, mpirun, rankbind, probe, tmp_path):
-    launch = shell(mpirun, "-np", 2, "env", f"TMPDIR={tmp_path}", rankbind, f"--report={tmp_path}/map", probe)
+def test_a_full_disk_costs_the_report_but_not_the_job_or_the_old_file(
+    cluster, mpirun, rankbind, probe, tmp_path
+):
+    launch = shell(
+        mpirun, "-np", 2, "env", f"TMPDIR={tmp_path}", rankbind, f"--report={tmp_path}/map", probe
+    )
     fill = f"mount -t tmpfs -o size=4k full {tmp_path} && echo old >{tmp_path}/map"
-    job = run(cluster(1), "sh", "-c", f"{fill} && {launch} && cat {tmp_path}/map && ls -A {tmp_path}")
+    job = run(
+        cluster(1), "sh", "-c", f"{fill} && {launch} && cat {tmp_path}/map && ls -A {tmp_path}"
+    )
     assert job.says_once("No space left").each("sum") == [1, 1]
     assert job.out.endswith("old\nmap\n")
 
@@ -110,7 +144,9 @@ def test_sigterm_during_the_exchange_ends_the_rank_at_once(mpirun, rankbind, tmp
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_pmix_server_that_does_not_answer_is_given_up(mpirun, rankbind, machine, plain_probe, tmp_path):
+def test_a_pmix_server_that_does_not_answer_is_given_up(
+    mpirun, rankbind, machine, plain_probe, tmp_path
+):
     log = tmp_path / "log"
     wrapped = shell(rankbind, "--machine", machine, "--scope", "job", "--timeout", 0.5, plain_probe)
     script = f"kill -STOP $PPID; {wrapped} >{log} 2>&1; kill -KILL $PPID"

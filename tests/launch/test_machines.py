@@ -104,7 +104,9 @@ def test_four_gpus_among_eight_domains(plan, topologies):
 def test_partitions_that_share_a_bus_id_are_distinct(plan, topologies):
     made = plan(topologies / "real/tuolumne-mi300a-cpx.xml", "-n", 24)
     assert [rank["env"]["ROCR_VISIBLE_DEVICES"] for rank in made.ranks] == list(map(str, range(24)))
-    assert [rank["env"]["FI_CXI_DEVICE_NAME"] for rank in made.ranks] == [f"cxi{r // 6}" for r in range(24)]
+    assert [rank["env"]["FI_CXI_DEVICE_NAME"] for rank in made.ranks] == [
+        f"cxi{r // 6}" for r in range(24)
+    ]
 
 
 def test_small_differences_in_frequency_are_not_core_kinds(plan, topologies):
@@ -165,14 +167,18 @@ def test_odd_files_give_a_right_plan_or_their_cause(rankbind, plan, topologies):
     assert coreless.nodes == ["0"] * 4 + ["1"] * 4
     assert [len(rank["nics"]) for rank in coreless.ranks] == [4] * 8
     assert "no cores" in coreless.warnings
-    run(rankbind, "plan", "--machine", topologies / "odd/dgx2-v3.xml").refuses("version '3.0'", "lstopo")
+    run(rankbind, "plan", "--machine", topologies / "odd/dgx2-v3.xml").refuses(
+        "version '3.0'", "lstopo"
+    )
 
 
 def assert_saved_description_plans_alike(rankbind, machine, saved):
     run(rankbind, "machine", "--machine", machine, "--save", saved).ok()
     for ranks in (1, 3, 8, 24):
         options = ["--json", "-n", ranks * 2, "--hosts", "a,b"]
-        original, again = (run(rankbind, "plan", "--machine", m, options).json() for m in (machine, saved))
+        original, again = (
+            run(rankbind, "plan", "--machine", m, options).json() for m in (machine, saved)
+        )
         assert again == original, machine
 
 
@@ -189,7 +195,11 @@ def test_every_saved_real_machine_plans_alike(rankbind, topologies, tmp_path):
 
 @pytest.fixture(scope="module")
 def hwloc_xml():
-    return run("lstopo-no-graphics", "-i", "pack:2 numa:1 l3:2 core:2 pu:2", "--of", "xml", "-").ok().out
+    return (
+        run("lstopo-no-graphics", "-i", "pack:2 numa:1 l3:2 core:2 pu:2", "--of", "xml", "-")
+        .ok()
+        .out
+    )
 
 
 def test_hwloc_xml_is_read_as_windows_saves_it(plan, hwloc_xml, tmp_path):
@@ -213,6 +223,8 @@ def test_hwloc_xml_is_read_as_windows_saves_it(plan, hwloc_xml, tmp_path):
         (lambda xml: "just words", "line 1"),
     ],
 )
-def test_a_damaged_machine_file_is_refused_before_the_program_starts(rankbind, hwloc_xml, tmp_path, damage, cause):
+def test_a_damaged_machine_file_is_refused_before_the_program_starts(
+    rankbind, hwloc_xml, tmp_path, damage, cause
+):
     (tmp_path / "m.xml").write_text(damage(hwloc_xml))
     run(rankbind, "--machine", tmp_path / "m.xml", "echo").refuses("m.xml", cause)

@@ -10,7 +10,9 @@ PLANNED = [[CPU_B], [CPU_A]]
 
 
 @pytest.mark.parametrize("scope", ["auto", "job", "node"])
-def test_each_rank_gets_the_cores_memory_gpu_and_nic_of_the_plan(any_open_mpi, rankbind, machine, scope):
+def test_each_rank_gets_the_cores_memory_gpu_and_nic_of_the_plan(
+    any_open_mpi, rankbind, machine, scope
+):
     mpirun, probe = any_open_mpi
     job = run(mpirun, "-np", 2, rankbind, "--machine", machine, "--scope", scope, probe).silent()
     assert job.each("sum") == [1, 1]
@@ -35,7 +37,9 @@ def test_the_default_binding_is_not_the_allocation(any_open_mpi, rankbind):
 
 @pytest.mark.parametrize("scope", ["job", "node"])
 def test_taskset_around_mpirun_is_the_allocation(any_open_mpi, rankbind, plain_probe, scope):
-    job = run("taskset", "-c", CPU_B, any_open_mpi[0], "-np", 2, rankbind, "--scope", scope, plain_probe)
+    job = run(
+        "taskset", "-c", CPU_B, any_open_mpi[0], "-np", 2, rankbind, "--scope", scope, plain_probe
+    )
     assert job.each("cpus") == [[CPU_B], [CPU_B]]
     assert sum("2 ranks share 1 core" in message for message in job.messages()) == 1
 
@@ -47,7 +51,13 @@ def test_taskset_inside_mpirun_is_the_allocation(any_open_mpi, rankbind, plain_p
 
 @pytest.mark.parametrize("scope", ["job", "node"])
 @pytest.mark.parametrize(
-    "asked", [["-np", 2, "--bind-to", "core"], ["-np", 1, "--cpu-set", 1], ["-np", 2, "--map-by", "slot:PE=1"]], ids=str
+    "asked",
+    [
+        ["-np", 2, "--bind-to", "core"],
+        ["-np", 1, "--cpu-set", 1],
+        ["-np", 2, "--map-by", "slot:PE=1"],
+    ],
+    ids=str,
 )
 def test_binding_asked_of_mpirun_stands(any_open_mpi, rankbind, plain_probe, asked, scope):
     mpirun = any_open_mpi[0]
@@ -55,35 +65,73 @@ def test_binding_asked_of_mpirun_stands(any_open_mpi, rankbind, plain_probe, ask
     assert run(mpirun, asked, rankbind, "--scope", scope, plain_probe).each("cpus") == bare
 
 
-def test_gpus_ascend_even_where_the_users_binding_puts_them_far(mpirun, rankbind, machine, plain_probe):
+def test_gpus_ascend_even_where_the_users_binding_puts_them_far(
+    mpirun, rankbind, machine, plain_probe
+):
     job = run(mpirun, "-np", 2, "--bind-to", "core", rankbind, "--machine", machine, plain_probe)
     assert job.variable("CUDA_VISIBLE_DEVICES") == ["0", "1"]
     job.says_once("the launcher bound local ranks 0-1 outside")
 
 
 def test_a_mapping_alone_is_not_a_binding(any_open_mpi, rankbind, machine, plain_probe):
-    job = run(any_open_mpi[0], "--map-by", "ppr:2:node", "-np", 2, rankbind, "--machine", machine, plain_probe)
+    job = run(
+        any_open_mpi[0],
+        "--map-by",
+        "ppr:2:node",
+        "-np",
+        2,
+        rankbind,
+        "--machine",
+        machine,
+        plain_probe,
+    )
     assert job.each("cpus") == PLANNED
 
 
 def test_what_the_user_set_wins(mpirun, rankbind, machine, plain_probe):
     env = {"OMP_NUM_THREADS": 3, "UCX_NET_DEVICES": "eth0", "CUDA_VISIBLE_DEVICES": 1}
-    job = run(mpirun, "-np", 1, "--bind-to", "none", "numactl", "--membind=0", rankbind, "--machine", machine, plain_probe, env=env)
+    job = run(
+        mpirun,
+        "-np",
+        1,
+        "--bind-to",
+        "none",
+        "numactl",
+        "--membind=0",
+        rankbind,
+        "--machine",
+        machine,
+        plain_probe,
+        env=env,
+    )
     (rank,) = job.silent().ranks()
-    assert {name: rank["env"][name] for name in env} == {name: str(value) for name, value in env.items()}
+    assert {name: rank["env"][name] for name in env} == {
+        name: str(value) for name, value in env.items()
+    }
     assert (rank["cpus"], rank["memory_mode"]) == ([CPU_A], MPOL_BIND)
 
 
 def test_a_gpu_that_a_script_chose_for_its_rank_is_kept(mpirun, rankbind, machine, plain_probe):
     script = 'CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_LOCAL_RANK exec "$@"'
-    job = run(mpirun, "-np", 2, "sh", "-c", script, "sh", rankbind, "--machine", machine, plain_probe)
+    job = run(
+        mpirun, "-np", 2, "sh", "-c", script, "sh", rankbind, "--machine", machine, plain_probe
+    )
     assert job.silent().variable("CUDA_VISIBLE_DEVICES") == ["0", "1"]
     assert job.each("cpus") == PLANNED
 
 
-def test_the_report_is_written_once_and_matches_the_kernel(any_open_mpi, rankbind, machine, tmp_path):
+def test_the_report_is_written_once_and_matches_the_kernel(
+    any_open_mpi, rankbind, machine, tmp_path
+):
     mpirun, probe = any_open_mpi
-    options = ["--machine", machine, "--memory", "none", "--json", f"--report={tmp_path / 'map.json'}"]
+    options = [
+        "--machine",
+        machine,
+        "--memory",
+        "none",
+        "--json",
+        f"--report={tmp_path / 'map.json'}",
+    ]
     job = run(mpirun, "-np", 2, rankbind, options, probe).silent()
     ranks = json.loads((tmp_path / "map.json").read_text())["ranks"]
     assert [cpu_list(rank["cpus"]) for rank in ranks] == job.each("cpus")

@@ -51,7 +51,10 @@ def test_a_config_file_is_read_as_people_save_it(rankbind, tmp_path, saved):
 def test_a_path_in_a_config_file_is_relative_to_that_file(rankbind, tmp_path):
     (tmp_path / "m.toml").write_text('format = 1\n[[cores]]\ncpus = "0-6"\n')
     (tmp_path / "c.toml").write_text('machine = "m.toml"\nranks = 1\n')
-    assert run(rankbind, "plan", "--config", tmp_path / "c.toml", "--json").json()["ranks"][0]["cpus"] == "0-6"
+    assert (
+        run(rankbind, "plan", "--config", tmp_path / "c.toml", "--json").json()["ranks"][0]["cpus"]
+        == "0-6"
+    )
 
 
 @pytest.mark.parametrize(
@@ -106,9 +109,13 @@ def test_a_misspelt_variable_warns_and_a_modules_variable_does_not(rankbind):
     run(rankbind, "true", env=env).ok().says_once("did you mean RANKBIND_MEMORY")
 
 
-@pytest.mark.parametrize("site", sorted((SOURCE / "configs/sites").glob("*.toml")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "site", sorted((SOURCE / "configs/sites").glob("*.toml")), ids=lambda p: p.stem
+)
 def test_the_example_site_files_are_valid(rankbind, site):
-    assert run(rankbind, "plan", "--config", site, "--machine", "accelerateai", "--json").json()["ranks"]
+    assert run(rankbind, "plan", "--config", site, "--machine", "accelerateai", "--json").json()[
+        "ranks"
+    ]
 
 
 def test_the_manual_has_every_option(rankbind):

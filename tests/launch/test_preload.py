@@ -14,7 +14,9 @@ FIRST_OF_TWO = {"MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 2, "PMI_RANK": 0, "PMI_
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("pinning", [{}, {"OMP_PROC_BIND": "spread"}], ids=["unpinned", "spread"])
 @pytest.mark.parametrize("hosts", [1, 2])
-def test_every_way_of_binding_gives_the_same(request, build, mpirun, rankbind, machine, probe, hosts, pinning, ranks):
+def test_every_way_of_binding_gives_the_same(
+    request, build, mpirun, rankbind, machine, probe, hosts, pinning, ranks
+):
     # A lone rank gets the real machine, where it has several cores to spread over.
     env = pinning | ({"RANKBIND_MACHINE": machine} if ranks == 2 else {})
     where = request.getfixturevalue("cluster")(2) if hosts == 2 else []
@@ -32,18 +34,29 @@ def test_every_way_of_binding_gives_the_same(request, build, mpirun, rankbind, m
         assert len(wrapped[0]["thread_cpus"]) > 1
 
 
-def test_a_preload_that_reaches_only_the_first_host_does_not_break_the_job(cluster, build, mpirun, machine, probe, tmp_path):
+def test_a_preload_that_reaches_only_the_first_host_does_not_break_the_job(
+    cluster, build, mpirun, machine, probe, tmp_path
+):
     agent = tmp_path / "agent"
     agent.write_text('#!/bin/sh\nexec env -u LD_PRELOAD on "$@"\n')  # as ssh drops it
     agent.chmod(0o755)
     launch = [mpirun, "--mca", "plm_rsh_agent", agent, "--host", "n1:1,n2:1", "-np", 2]
-    job = run(cluster(2), "env", f"LD_PRELOAD={build.preload}", launch, probe, env={"RANKBIND_MACHINE": machine})
+    job = run(
+        cluster(2),
+        "env",
+        f"LD_PRELOAD={build.preload}",
+        launch,
+        probe,
+        env={"RANKBIND_MACHINE": machine},
+    )
     assert (job.each("sum"), job.variable("CUDA_VISIBLE_DEVICES")) == ([1, 1], ["0", None])
 
 
 def test_one_file_serves_both_open_mpis(any_open_mpi, build, machine):
     mpirun, probe = any_open_mpi
-    job = run(mpirun, "-np", 2, probe, env={"LD_PRELOAD": build.preload, "RANKBIND_MACHINE": machine}).silent()
+    job = run(
+        mpirun, "-np", 2, probe, env={"LD_PRELOAD": build.preload, "RANKBIND_MACHINE": machine}
+    ).silent()
     assert (job.each("cpus"), job.each("sum")) == (PLANNED, [1, 1])
 
 
@@ -66,16 +79,36 @@ def test_fortran_and_mpi4py_programs_are_bound(toolkit, build, machine, tmp_path
       print '(i0, 1x, a)', me, trim(gpu)
       call MPI_Finalize(i)
     end""")
-    run(compiler, "-ffree-line-length-none", "p.f90", "-o", "p", cwd=tmp_path, env={"OMPI_FC": "gfortran"}).ok()
+    run(
+        compiler,
+        "-ffree-line-length-none",
+        "p.f90",
+        "-o",
+        "p",
+        cwd=tmp_path,
+        env={"OMPI_FC": "gfortran"},
+    ).ok()
     script = "from mpi4py import MPI; import os; print(MPI.COMM_WORLD.allgather(os.sched_getaffinity(0)))"
-    launch = [mpirun, "-np", 2, "-x", f"LD_PRELOAD={build.preload}", "-x", f"RANKBIND_MACHINE={machine}"]
+    launch = [
+        mpirun,
+        "-np",
+        2,
+        "-x",
+        f"LD_PRELOAD={build.preload}",
+        "-x",
+        f"RANKBIND_MACHINE={machine}",
+    ]
     assert sorted(run(launch, tmp_path / "p").ok().out.splitlines()) == ["0 0", "1 1"]
     assert run(launch, python, "-c", script).ok().out.count(str([{CPU_B}, {CPU_A}])) == 2
 
 
 def test_it_needs_libc_alone(build):
     for library in (build.preload, build.lib / "librankbind-autobind.so"):
-        needed = [line.split()[-1] for line in run("objdump", "-p", library).out.splitlines() if "NEEDED" in line]
+        needed = [
+            line.split()[-1]
+            for line in run("objdump", "-p", library).out.splitlines()
+            if "NEEDED" in line
+        ]
         assert [name for name in needed if not name.startswith("ld-")] == ["libc.so.6"]
 
 
@@ -101,7 +134,9 @@ def test_it_is_inert_outside_ranks(build, machine):
         assert run("sh", "-c", SHOW_GPU, env=env | variables).silent().out == "unbound\n"
 
 
-@pytest.mark.parametrize("name", ["-sh", "mpirun", "mpiexec.hydra", "/usr/bin/orted", "prted", "srun", "ssh"])
+@pytest.mark.parametrize(
+    "name", ["-sh", "mpirun", "mpiexec.hydra", "/usr/bin/orted", "prted", "srun", "ssh"]
+)
 def test_it_is_inert_in_login_shells_and_launchers(in_rank, name):
     entries = [f"{key}={value}" for key, value in in_rank.items()]
     start = f"import os, sys; os.execve('/bin/sh', [{name!r}, '-c', {SHOW_GPU!r}], dict(e.split('=', 1) for e in sys.argv[1:]))"
@@ -110,19 +145,25 @@ def test_it_is_inert_in_login_shells_and_launchers(in_rank, name):
 
 def test_it_is_inert_in_torchrun(in_rank, tmp_path):
     for name, expected in (("torchrun", "None\n"), ("train.py", "0\n")):
-        (tmp_path / name).write_text(f"#!{sys.executable}\nimport os; print(os.getenv('CUDA_VISIBLE_DEVICES'))")
+        (tmp_path / name).write_text(
+            f"#!{sys.executable}\nimport os; print(os.getenv('CUDA_VISIBLE_DEVICES'))"
+        )
         (tmp_path / name).chmod(0o755)
         assert run(tmp_path / name, env=in_rank).silent().out == expected
 
 
 def test_a_bound_ranks_children_are_not_bound_again(in_rank, plain_probe):
-    job = run("sh", "-c", f"unset OMP_NUM_THREADS; taskset -c {CPU_A} {plain_probe}", env=in_rank).silent()
+    job = run(
+        "sh", "-c", f"unset OMP_NUM_THREADS; taskset -c {CPU_A} {plain_probe}", env=in_rank
+    ).silent()
     assert (job.each("cpus"), job.variable("OMP_NUM_THREADS")) == ([[CPU_A]], [None])
 
 
 def test_arguments_scripts_input_and_status_survive(in_rank, tmp_path):
     script = tmp_path / "my script"
-    script.write_text(f'#!/bin/sh -u\n{SHOW_GPU}; cat - /proc/$$/comm; printf "<%s>" "$0" "$@"; exit 9\n')
+    script.write_text(
+        f'#!/bin/sh -u\n{SHOW_GPU}; cat - /proc/$$/comm; printf "<%s>" "$0" "$@"; exit 9\n'
+    )
     script.chmod(0o755)
     job = run(script, "", "a b", "--help", env=in_rank, stdin="in\n")
     assert (job.status, job.err, job.out) == (9, "", f"0\nin\nmy script\n<{script}><><a b><--help>")
@@ -141,7 +182,10 @@ def test_another_preload_runs_once_and_already_bound(build, in_rank, tmp_path, f
     __attribute__((constructor)) static void hello(void) { puts(getenv("CUDA_VISIBLE_DEVICES") ?: "early"); fflush(0); }"""
     other = compile_c(tmp_path, "other.so", source, "-shared", "-fPIC")
     both = f"{other}:{build.preload}" if first else f"{build.preload} {other}"
-    assert run("sh", "-c", 'echo "$LD_PRELOAD"', env=in_rank | {"LD_PRELOAD": both}).silent().out == f"0\n{both}\n"
+    assert (
+        run("sh", "-c", 'echo "$LD_PRELOAD"', env=in_rank | {"LD_PRELOAD": both}).silent().out
+        == f"0\n{both}\n"
+    )
 
 
 def test_a_program_built_with_asan_runs(in_rank, tmp_path):
@@ -150,8 +194,17 @@ def test_a_program_built_with_asan_runs(in_rank, tmp_path):
     assert run(program, env=in_rank).silent().out == "0\n"
 
 
-def test_a_shim_that_runs_late_does_not_take_openmps_place_for_the_allocation(build, plain_probe, tmp_path):
-    rival = compile_c(tmp_path, "rival.so", "__attribute__((constructor)) static void f(void) {}", "-shared", "-fPIC", "-Wl,-z,initfirst")
+def test_a_shim_that_runs_late_does_not_take_openmps_place_for_the_allocation(
+    build, plain_probe, tmp_path
+):
+    rival = compile_c(
+        tmp_path,
+        "rival.so",
+        "__attribute__((constructor)) static void f(void) {}",
+        "-shared",
+        "-fPIC",
+        "-Wl,-z,initfirst",
+    )
     env = FIRST_OF_TWO | {"MPI_LOCALNRANKS": 1, "PMI_SIZE": 1, "OMP_PROC_BIND": "true"}
     late = run(plain_probe, env=env | {"LD_PRELOAD": f"{build.preload}:{rival}"}).silent()
     assert late.ranks() == run(plain_probe, env=env | {"LD_PRELOAD": build.preload}).ranks()
@@ -160,12 +213,20 @@ def test_a_shim_that_runs_late_does_not_take_openmps_place_for_the_allocation(bu
 
 def test_loading_it_into_a_running_program_does_not_restart_that(build):
     script = f"import ctypes; print('once', flush=True); ctypes.CDLL('{build.lib}/librankbind-autobind.so')"
-    assert run(sys.executable, "-c", script, env=FIRST_OF_TWO).ok().says_once("rankbind_bind").out == "once\n"
+    assert (
+        run(sys.executable, "-c", script, env=FIRST_OF_TWO).ok().says_once("rankbind_bind").out
+        == "once\n"
+    )
 
 
 def test_it_finds_the_command_through_a_link(build, in_rank, tmp_path):
     (tmp_path / "link.so").symlink_to(build.preload)
-    assert run("sh", "-c", SHOW_GPU, env=in_rank | {"LD_PRELOAD": "./link.so"}, cwd=tmp_path).silent().out == "0\n"
+    assert (
+        run("sh", "-c", SHOW_GPU, env=in_rank | {"LD_PRELOAD": "./link.so"}, cwd=tmp_path)
+        .silent()
+        .out
+        == "0\n"
+    )
 
 
 def test_if_it_cannot_bind_it_warns_and_the_program_runs(build, in_rank, tmp_path):
@@ -177,12 +238,25 @@ def test_if_it_cannot_bind_it_warns_and_the_program_runs(build, in_rank, tmp_pat
         ({"RANKBIND_MACHINE": "absent.xml"}, "absent.xml"),
         ({"RANKBIND_MEMORY": "nearby"}, "'nearby'"),
     ):
-        assert run("sh", "-c", SHOW_GPU, env=in_rank | change).ok().says_once("warning", cause).out == "unbound\n"
-    run("echo", env=in_rank | {"RANKBIND_STRICT": 1, "RANKBIND_MACHINE": "absent.xml"}).refuses("absent.xml")
+        assert (
+            run("sh", "-c", SHOW_GPU, env=in_rank | change).ok().says_once("warning", cause).out
+            == "unbound\n"
+        )
+    run("echo", env=in_rank | {"RANKBIND_STRICT": 1, "RANKBIND_MACHINE": "absent.xml"}).refuses(
+        "absent.xml"
+    )
 
 
 def test_bad_input_in_an_exchange_lets_every_rank_run(build, mpirun, probe):
-    job = run(mpirun, "-np", 2, "-x", f"LD_PRELOAD={build.preload}", probe, env={"RANKBIND_MACHINE": "absent.xml"})
+    job = run(
+        mpirun,
+        "-np",
+        2,
+        "-x",
+        f"LD_PRELOAD={build.preload}",
+        probe,
+        env={"RANKBIND_MACHINE": "absent.xml"},
+    )
     assert job.says_once("warning", "absent.xml").each("sum") == [1, 1]
 
 

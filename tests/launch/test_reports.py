@@ -11,14 +11,20 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def test_the_table_has_a_row_for_each_rank_on_its_host(rankbind):
-    table = run(rankbind, "plan", "--machine", "gb200-nvl72", "--hosts", "gb[08-10]", "-n", 5).silent().out
+    table = (
+        run(rankbind, "plan", "--machine", "gb200-nvl72", "--hosts", "gb[08-10]", "-n", 5)
+        .silent()
+        .out
+    )
     rows = [line.split()[:2] for line in table.splitlines()[1:]]
     assert rows == [["0", "gb08"], ["1", "gb08"], ["2", "gb09"], ["3", "gb09"], ["4", "gb10"]]
 
 
 def test_the_explanation_gives_distances_reasons_and_the_usual_scripts_counts(rankbind):
     text = run(rankbind, "plan", "--machine", "accelerateai", "--explain").silent().out
-    assert re.search(r"^0 +4 +24-27 +0: same NUMA domain +3: local +mlx5_0: same socket$", text, re.M)
+    assert re.search(
+        r"^0 +4 +24-27 +0: same NUMA domain +3: local +mlx5_0: same socket$", text, re.M
+    )
     assert re.search(r"32 cores are idle.*--spare-cores borrow", text)
     assert re.search(r"local ranks 4-7 is in another socket", text)
     # The script's blocks 0 to 7 meet the GPUs' domains 3, 3, 1, 1, 7, 7, 5, 5 nowhere.
@@ -31,18 +37,33 @@ def test_the_explanation_admits_when_the_usual_script_does_as_well(rankbind):
     assert re.search(r"^ranks in their GPU's NUMA domain +8 +8$", text, re.M)
 
 
-@pytest.mark.parametrize(("machine", "ranks"), [("gb200-nvl72", 4), ("flat-8gpu", 8), ("accelerateai-mig", 24)])
-def test_the_picture_gives_each_rank_one_colour_for_its_cores_and_gpu(rankbind, tmp_path, machine, ranks):
+@pytest.mark.parametrize(
+    ("machine", "ranks"), [("gb200-nvl72", 4), ("flat-8gpu", 8), ("accelerateai-mig", 24)]
+)
+def test_the_picture_gives_each_rank_one_colour_for_its_cores_and_gpu(
+    rankbind, tmp_path, machine, ranks
+):
     run(rankbind, "plan", "--machine", machine, "-n", ranks, "--svg", tmp_path / "p.svg").ok()
-    boxes = [(box.findtext(f"{SVG}title", ""), box.get("fill")) for box in ET.parse(tmp_path / "p.svg").iter(f"{SVG}rect")]
-    cores = {(hint.split()[-1], fill) for hint, fill in boxes if hint.startswith("CPUs") and "rank" in hint}
+    boxes = [
+        (box.findtext(f"{SVG}title", ""), box.get("fill"))
+        for box in ET.parse(tmp_path / "p.svg").iter(f"{SVG}rect")
+    ]
+    cores = {
+        (hint.split()[-1], fill)
+        for hint, fill in boxes
+        if hint.startswith("CPUs") and "rank" in hint
+    }
     assert len(cores) == len({fill for _, fill in cores}) == ranks
-    assert {fill for _, fill in cores} <= {fill for hint, fill in boxes if not hint.startswith("CPUs")}
+    assert {fill for _, fill in cores} <= {
+        fill for hint, fill in boxes if not hint.startswith("CPUs")
+    }
 
 
 def test_a_models_name_stays_text_in_the_picture(rankbind, tmp_path):
     model = "</title><script>&"
-    (tmp_path / "m.toml").write_text(f'format = 1\n[[cores]]\ncpus = "0"\n[[gpus]]\nmodel = "{model}"\n')
+    (tmp_path / "m.toml").write_text(
+        f'format = 1\n[[cores]]\ncpus = "0"\n[[gpus]]\nmodel = "{model}"\n'
+    )
     run(rankbind, "plan", "--machine", tmp_path / "m.toml", "--svg", tmp_path / "p.svg").ok()
     assert any(model in title.text for title in ET.parse(tmp_path / "p.svg").iter(f"{SVG}title"))
 
@@ -51,7 +72,9 @@ def test_a_models_name_stays_text_in_the_picture(rankbind, tmp_path):
 def exported(rankbind, machine, tmp_path):
     def write(form, *options):
         path = tmp_path / form
-        path.write_text(run(rankbind, "plan", "--machine", machine, "--export", form, options).ok().out)
+        path.write_text(
+            run(rankbind, "plan", "--machine", machine, "--export", form, options).ok().out
+        )
         path.chmod(0o755)
         return path
 

@@ -38,12 +38,18 @@ def test_a_signal_reaches_the_program(rankbind):
 
 @pytest.mark.parametrize("look", ["ls /proc/self/fd", "grep -E ^Sig(Ign|Blk) /proc/self/status"])
 def test_the_exchange_leaves_no_descriptor_or_signal_setting(mpirun, rankbind, look):
-    assert run(mpirun, "-np", 1, rankbind, look.split()).ok().out == run(mpirun, "-np", 1, look.split()).out
+    assert (
+        run(mpirun, "-np", 1, rankbind, look.split()).ok().out
+        == run(mpirun, "-np", 1, look.split()).out
+    )
 
 
 def test_only_placement_variables_are_added(mpirun, rankbind):
     def names(*wrapper):
-        return {line.partition("=")[0] for line in run(mpirun, "-np", 1, wrapper, "env", "-0").out.split("\0")}
+        return {
+            line.partition("=")[0]
+            for line in run(mpirun, "-np", 1, wrapper, "env", "-0").out.split("\0")
+        }
 
     added = {"OMP_NUM_THREADS", "PMIX_MCA_gds", "RANKBIND_BOUND", "RANKBIND_MAP"}
     assert names(rankbind, "--gpus-per-rank", 0, "--nics", "none") ^ names() <= added
@@ -66,7 +72,9 @@ def test_a_machine_whose_cpus_this_host_lacks_is_refused(rankbind, tmp_path):
 
 def test_two_jobs_can_split_a_node(rankbind, machine, plain_probe):
     for gpu, cpu in enumerate([CPU_B, CPU_A]):
-        job = run(rankbind, "--machine", machine, "--cpus", cpu, "--gpus", gpu, plain_probe).silent()
+        job = run(
+            rankbind, "--machine", machine, "--cpus", cpu, "--gpus", gpu, plain_probe
+        ).silent()
         assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == ([[cpu]], [str(gpu)])
 
 

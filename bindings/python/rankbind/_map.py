@@ -121,7 +121,9 @@ class Map:
             cpus=tuple(info.cpus[: info.cpu_count]),
             memory_nodes=tuple(info.memory_nodes[: info.memory_node_count]),
             numa=tuple(Numa(n.node, n.socket, tuple(n.cpus[: n.cpu_count])) for n in numa),
-            gpus=tuple(Gpu(g.index, g.ordinal, g.domain, text(g.bus_id), text(g.uuid)) for g in gpus),
+            gpus=tuple(
+                Gpu(g.index, g.ordinal, g.domain, text(g.bus_id), text(g.uuid)) for g in gpus
+            ),
             nics=tuple(Nic(text(n.name), text(n.bus_id)) for n in nics),
         )
 

@@ -17,6 +17,7 @@ size = "1 GiB"
 name = ["mlx5_1", "mlx5_10"]
 numa = "0-1"
 [[gpus]]
+count = 2
 numa = "0-1"
 )" + gpu_keys);
 }

@@ -44,7 +44,8 @@ TEST(Cores, EachRankGetsAnEqualShareOfEachKind) {
 }
 
 TEST(Cores, RanksFarFromTheirGpuTakeIdleDomains) {
-  const NodePlan plan = plan_ranks(with("[[gpus]]\nnuma = [0, 2]"), 2, {.cpus = cpus("16-31")});
+  const NodePlan plan =
+      plan_ranks(with("[[gpus]]\ncount = 2\nnuma = [0, 2]"), 2, {.cpus = cpus("16-31")});
   EXPECT_EQ(cpus_of(plan), "24-31 | 16-23");
   EXPECT_TRUE(mentions(all_of(plan.warnings), "for local rank 0;"));
 }
@@ -59,7 +60,7 @@ TEST(Cores, ReservedCoresAreTheFirstOfEachGroup) {
 }
 
 TEST(Cores, ACountIsCutOrToppedUpFromTheNearestIdleCores) {
-  const Machine machine = with("[[gpus]]\nnuma = [1, 3]");
+  const Machine machine = with("[[gpus]]\ncount = 2\nnuma = [1, 3]");
   const auto each = [&](std::size_t count) {
     return plan_ranks(machine, 2, {.cores_per_rank = count, .one_thread_per_core = true});
   };
@@ -70,7 +71,7 @@ TEST(Cores, ACountIsCutOrToppedUpFromTheNearestIdleCores) {
 }
 
 TEST(Cores, MasksThatTheLauncherAlreadyDividedAreKept) {
-  const Machine machine = with("[[gpus]]\nnuma = [0, 1, 2, 3]");
+  const Machine machine = with("[[gpus]]\ncount = 4\nnuma = [0, 1, 2, 3]");
   const NodePlan plan = plan_node(machine, {.ranks = {{cpus("6-13")}, {cpus("30")}}}, {});
   EXPECT_EQ(cpus_of(plan), "6-13 | 30");
   EXPECT_EQ(plan.placements[1].gpus.at(0).index, 3);
@@ -90,13 +91,14 @@ TEST(Memory, IsPreferredByDefault) {
 }
 
 TEST(Gpus, MoreRanksThanGpusShareEvenlyAndAreTold) {
-  const NodePlan plan = plan_ranks(with("[[gpus]]\nnuma = [0, 2]"), 5);
+  const NodePlan plan = plan_ranks(with("[[gpus]]\ncount = 2\nnuma = [0, 2]"), 5);
   EXPECT_EQ(gpus_of(plan), "0 | 0 | 0 | 1 | 1");
   EXPECT_TRUE(mentions(all_of(plan.warnings), "5 ranks share 2 GPUs"));
 }
 
 constexpr const char* crosswise_pairs = R"(
 [[gpus]]
+count = 4
 numa = [0, 1, 2, 3]
 [[links]]
 gpus = ["0,3", "1,2"]
@@ -109,7 +111,7 @@ TEST(Gpus, FewerRanksTakeTheBestLinkedSetThatHasCores) {
 }
 
 TEST(Gpus, WithoutLinksTheyTakeTheMostCoresOrOnSeveralHostsTheNic) {
-  const Machine machine = with("[[gpus]]\nnuma = [0, 0, 3, 3]\n[[nics]]\nnuma = 3");
+  const Machine machine = with("[[gpus]]\ncount = 4\nnuma = [0, 0, 3, 3]\n[[nics]]\nnuma = 3");
   EXPECT_EQ(gpus_of(plan_ranks(machine, 2)), "0 | 2");
   NodeJob job = unrestricted_job(machine, 2);
   job.several_hosts = true;
@@ -139,13 +141,14 @@ TEST(Gpus, ACpuOnlyJobIgnoresThem) {
 }
 
 TEST(Gpus, TheVendorWithTheMostWinsUnlessTheUserChooses) {
-  const Machine machine = with("[[gpus]]\nnuma = [0, 1, 2]\nvendor = ['NVIDIA', 'AMD', 'AMD']");
+  const Machine machine =
+      with("[[gpus]]\ncount = 3\nnuma = [0, 1, 2]\nvendor = ['NVIDIA', 'AMD', 'AMD']");
   EXPECT_EQ(variable_of(plan_ranks(machine, 2), "ROCR_VISIBLE_DEVICES"), "0 | 1");
   EXPECT_EQ(variable_of(plan_ranks(machine, 1, {.gpus = {{"0-1"}}}), "CUDA_VISIBLE_DEVICES"), "0");
 }
 
 TEST(Gpus, OneInADeviceCgroupIsKeptWithAWarning) {
-  const Machine machine = with("[[gpus]]\nnuma = [0, 2]");
+  const Machine machine = with("[[gpus]]\ncount = 2\nnuma = [0, 2]");
   NodeJob job = unrestricted_job(machine, 2);
   for (const std::size_t rank : {0, 1}) {
     job.ranks[rank].denied_gpus = {machine.gpus[rank].bus_id};

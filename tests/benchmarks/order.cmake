@@ -1,5 +1,0 @@
-add_executable(order_benchmark order_benchmark.cpp)
-target_link_libraries(order_benchmark PRIVATE rankbind_traffic_order benchmark::benchmark_main)
-
-add_executable(exchange_benchmark exchange_benchmark.cpp)
-target_link_libraries(exchange_benchmark PRIVATE rankbind_apply rankbind_binder benchmark::benchmark_main)

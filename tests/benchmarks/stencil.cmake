@@ -1,5 +1,0 @@
-if(TARGET rankbind-stencil)
-  add_executable(stencil_benchmark stencil_benchmark.cpp)
-  target_link_libraries(stencil_benchmark PRIVATE stencil_app)
-  target_compile_options(stencil_benchmark PRIVATE -O3)
-endif()

@@ -1,0 +1,109 @@
+"""rankbind check, on live processes."""
+
+import contextlib
+import json
+import sys
+
+import pytest
+
+from harness import CPU_A, CPU_B, run, shell, started
+
+
+@contextlib.contextmanager
+def running(*command, lines=1, env=None):
+    """The pid of a command that has begun to print."""
+    with started(command, env=env) as process:
+        for _ in range(lines):
+            assert process.stdout.readline()
+        yield process.pid
+
+
+def test_it_finds_the_ranks_of_a_job_and_passes_a_bound_one(
+    cluster, mpirun, rankbind, machine, plain_probe, tmp_path
+):
+    # In a cluster of its own, so that other jobs on this machine stay out of sight.
+    plan, seen = tmp_path / "plan.json", tmp_path / "seen"
+    launch = shell(
+        mpirun, "-np", 2, rankbind, f"--report={plan}", "--json", "sh", "-c", f"{plain_probe} 60; :"
+    )
+    wait = f"while [ $(grep -c rank {seen}) -lt 2 ] && kill -0 $!; do sleep 0.1; done"
+    seen.touch()
+    script = f"{launch} >{seen} & {wait}; {rankbind} check --plan {plan}"
+    lines = (
+        run(cluster(1), "sh", "-c", script, env={"RANKBIND_MACHINE": machine}).ok().out.splitlines()
+    )
+    assert [(row[1], row[3], row[4]) for row in map(str.split, lines[1:3])] == [
+        ("0", "plain_probe", str(CPU_B)),
+        ("1", "plain_probe", str(CPU_A)),
+    ]
+    assert lines[-1] == "No findings."
+
+
+def test_with_no_rank_running_it_says_so(cluster, rankbind):
+    run(cluster(1), rankbind, "check").refuses("none of your ranks")
+    run(rankbind, "check", 2**22 + 1).refuses("cannot read process")
+
+
+def test_two_jobs_on_the_same_cores_are_found_and_a_split_node_passes(rankbind, plain_probe):
+    for second_cpu, findings in ((CPU_A, ["two-jobs"]), (CPU_B, [])):
+        with (
+            running(rankbind, "--gpus-per-rank", 0, "--cpus", CPU_A, plain_probe, 60) as first,
+            running(
+                rankbind, "--gpus-per-rank", 0, "--cpus", second_cpu, plain_probe, 60
+            ) as second,
+        ):
+            assert run(rankbind, "check", "--json", first, second).findings() == findings
+
+
+@pytest.mark.parametrize(
+    ("env", "finding", "cure"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": 0}, "far-gpu", f"within CPUs {CPU_B}"),
+        ({"CUDA_VISIBLE_DEVICES": 1, "UCX_NET_DEVICES": "mlx5_0:1"}, "far-nic", "use mlx5_1"),
+        ({"OMP_NUM_THREADS": 4, "OMP_WAIT_POLICY": "passive"}, "too-many-threads", "unset it"),
+    ],
+)
+def test_each_finding_comes_with_its_cure(rankbind, machine, plain_probe, env, finding, cure):
+    with running("taskset", "-c", CPU_A, plain_probe, 60, env=env) as pid:
+        audit = run(rankbind, "check", "--machine", machine, pid)
+    assert audit.status == 1
+    assert [line.split(":")[0] for line in audit.out.splitlines()[3:]] == [
+        finding,
+        "  cure",
+        "1 finding.",
+    ]
+    assert cure in audit.out
+
+
+def test_busy_threads_are_counted(rankbind):
+    spin = "import hashlib, threading; data = bytes(1 << 28)\n"
+    spin += (
+        "def spin():\n while True: hashlib.sha256(data)\n"  # which releases the interpreter's lock
+    )
+    spin += "for _ in range(4): threading.Thread(target=spin).start()\nprint(flush=True)"
+    with running("taskset", "-c", CPU_A, sys.executable, "-c", spin) as pid:
+        assert run(rankbind, "check", "--json", pid).findings() == ["too-many-threads"]
+
+
+def test_a_mismatch_with_a_saved_plan_is_found(rankbind, machine, plain_probe, tmp_path):
+    env = {"RANKBIND_MACHINE": machine}
+    (tmp_path / "plan").write_text(
+        json.dumps(run(rankbind, "plan", "-n", 1, "--json", env=env).json())
+    )
+    for options, findings in (
+        ([], []),
+        (["--gpus", 1], ["plan-mismatch"]),
+        (["--memory", "bind"], ["plan-mismatch"]),
+    ):
+        with running(rankbind, options, plain_probe, 60, env=env) as pid:
+            assert (
+                run(
+                    rankbind, "check", "--json", "--plan", tmp_path / "plan", pid, env=env
+                ).findings()
+                == findings
+            )
+
+
+def test_a_site_trap_is_a_warning_and_not_a_finding(rankbind, plain_probe):
+    with running(rankbind, plain_probe, 60, env={"NCCL_IGNORE_CPU_AFFINITY": 1}) as pid:
+        assert "warning: NCCL_IGNORE_CPU_AFFINITY" in run(rankbind, "check", pid).ok().out

@@ -1,0 +1,157 @@
+"""A real kernel with two NUMA nodes of four two-thread cores. Its GPUs are PCI STAND-INS."""
+
+import pytest
+
+from harness import MPOL_PREFERRED, cpu_list, run_batch, shell
+
+QUARTERS = [cpu_list(cpus) for cpus in ("0-3", "4-7", "8-11", "12-15")]
+GPU_BUS_IDS = "$(grep -lx 0x10de /sys/bus/pci/devices/*/vendor | cut -d/ -f6 | paste -sd,)"
+
+
+def in_cpuset(name, cpus, mems, *command):
+    group = f"/sys/fs/cgroup/{name}"
+    return (
+        f"mkdir {group} && echo {cpus} >{group}/cpuset.cpus && echo {mems} >{group}/cpuset.mems"
+        f" && echo 0 >{group}/cgroup.procs && {shell(command)}"
+    )
+
+
+def audited(rankbind, ranks, *launch):
+    """Starts a job of probes, audits it once they have all reported, and ends it."""
+    return (
+        f"{shell(launch, 300)} >/tmp/seen 2>/dev/null & job=$!;"
+        f" while [ $(grep -c rank /tmp/seen) -lt {ranks} ] && kill -0 $job; do sleep 0.3; done;"
+        f" {rankbind} check --json; status=$?; kill $job; wait; rm /tmp/seen; exit $status"
+    )
+
+
+@pytest.fixture(scope="module")
+def seen(guest, build, mpirun, rankbind, probe, plain_probe, tmp_path_factory):
+    out = tmp_path_factory.mktemp("two-socket")
+    mpi = [mpirun, "--allow-run-as-root", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
+    mpi += ["--mca", "mpi_yield_when_idle", 1]
+    unbound = [mpi, "--bind-to", "none"]
+    stand_in = (
+        f"LD_LIBRARY_PATH={build.root}/tests/nvml/stand_in NVML_STAND_IN_BUS_IDS={GPU_BUS_IDS}"
+    )
+    offline = "/sys/devices/system/cpu/cpu5/online"
+
+    def misbound(ranks, *numactl):
+        return audited(
+            rankbind,
+            ranks,
+            unbound,
+            "-np",
+            ranks,
+            "env",
+            "CUDA_VISIBLE_DEVICES=0",
+            "numactl",
+            numactl,
+            plain_probe,
+        )
+
+    commands = {
+        "wrapper": shell(mpi, "-np", 4, rankbind, probe),
+        "preload": shell(mpi, "-np", 4, "-x", f"LD_PRELOAD={build.preload}", probe),
+        "exported": shell("env", f"LD_PRELOAD={build.preload}", mpi, "-np", 4, probe),
+        "linked": shell(mpi, "-np", 4, build.program("linked_probe")),
+        "two": shell(mpi, "-np", 2, rankbind, plain_probe),
+        "nvml": f"{stand_in} NVML_STAND_IN=pairs " + shell(mpi, "-np", 2, rankbind, plain_probe),
+        "lost-gpu": f"{stand_in} NVML_STAND_IN_FAIL=nvmlDeviceGetHandleByIndex_v2:15:1 {rankbind} plan --json",
+        "machine": shell(rankbind, "machine", "--json"),
+        "rankfile": f"{rankbind} plan --export rankfile >/tmp/ranks && "
+        + shell(mpi, "--rankfile", "/tmp/ranks", "-np", 4, plain_probe),
+        "cpuset": in_cpuset("a", "2-5,8,10", "0-1", mpi, "-np", 4, rankbind, plain_probe),
+        "far-cpuset": in_cpuset(
+            "b", "8-15", "1", "env", "CUDA_VISIBLE_DEVICES=0", rankbind, plain_probe
+        ),
+        "no-memory": in_cpuset("c", "0-7", "1", rankbind, plain_probe),
+        "offline": f"echo 0 >{offline}; {shell(mpi, '-np', 4, rankbind, plain_probe)}; echo 1 >{offline}",
+        "check-bound": audited(rankbind, 4, mpi, "-np", 4, rankbind, plain_probe),
+        "check-far": misbound(1, "-N", 1, "-m", 1),
+        "check-shared": misbound(2, "-C", "0-1"),
+        "check-remote": misbound(1, "-N", 0, "-m", 1),
+    }
+    return run_batch(guest("two-socket", out), commands, out)
+
+
+def test_four_ranks_get_a_quarter_each_with_its_gpu_nic_and_pages(seen):
+    job = seen["wrapper"]
+    assert job.each("sum") == [6] * 4
+    assert job.each("cpus") == QUARTERS
+    assert job.variable("CUDA_VISIBLE_DEVICES") == ["0", "1", "2", "3"]
+    assert job.variable("UCX_NET_DEVICES") == ["rxe0:1", "rxe0:1", "rxe1:1", "rxe1:1"]
+    assert job.each("memory_mode") == [MPOL_PREFERRED] * 4
+    assert job.each("page_nodes") == job.each("memory_nodes") == [[0], [0], [1], [1]]
+    assert job.each("max_threads") == [2] * 4
+    job.says_once("NVML")
+
+
+@pytest.mark.parametrize("way", ["preload", "exported", "linked"])
+def test_every_way_of_binding_gives_the_same(seen, way):
+    assert seen[way].ranks() == seen["wrapper"].ranks()
+
+
+def test_two_ranks_leave_mpiruns_first_two_cores_for_a_socket_each(seen):
+    assert seen["two"].each("cpus") == [cpu_list("0-7"), cpu_list("8-15")]
+
+
+def test_nvml_gives_uuids_and_links(seen):
+    job = seen["nvml"].silent()
+    assert job.each("cpus") == QUARTERS[:2]
+    assert (
+        len({uuid for uuid in job.variable("CUDA_VISIBLE_DEVICES") if uuid.startswith("GPU-")}) == 2
+    )
+
+
+def test_a_lost_gpu_is_given_to_no_rank(seen):
+    plan = seen["lost-gpu"].json()
+    assert (len(plan["ranks"]), len(plan["warnings"])) == (3, 1)
+
+
+def test_discovery_reads_distances_and_port_state_and_rate(seen):
+    machine = seen["machine"].json()
+    assert [node["distances"] for node in machine["numa"]] == [[10, 32], [32, 10]]
+    assert [(nic["kind"], nic["numa"], nic["live_ports"]) for nic in machine["nics"]] == [
+        ("RoCE", "0", [1]),
+        ("RoCE", "1", [1]),
+    ]
+    assert all(nic["gigabits_per_second"] for nic in machine["nics"])
+
+
+def test_the_rankfile_counts_cores_as_mpirun_does(seen):
+    assert seen["rankfile"].each("cpus") == QUARTERS
+
+
+def test_a_cpuset_is_the_allocation(seen):
+    assert seen["cpuset"].each("cpus") == [[2, 3], [4, 5], [8], [10]]
+    assert seen["cpuset"].each("page_nodes") == [[0], [0], [1], [1]]
+
+
+def test_a_cpuset_without_the_gpus_cores_or_the_cores_memory_warns_and_runs(seen):
+    assert seen["far-cpuset"].each("cpus") == [cpu_list("8-15")]
+    assert "GPU's NUMA domain" in seen["far-cpuset"].err
+    assert seen["no-memory"].each("memory_nodes") == [[1]]
+    assert "cpuset.mems" in seen["no-memory"].err
+
+
+def test_an_offline_cpu_is_left_out(seen):
+    assert seen["offline"].each("cpus") == [QUARTERS[0], [4, 6, 7], *QUARTERS[2:]]
+
+
+def test_check_passes_a_bound_job(seen):
+    audit = seen["check-bound"].json()
+    assert [cpu_list(process["cpus"]) for process in audit["processes"]] == QUARTERS
+    assert audit["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("job", "kinds"),
+    [
+        ("check-far", ["far-gpu"]),
+        ("check-shared", ["shared-cores", "shared-gpu"]),
+        ("check-remote", ["remote-pages"]),
+    ],
+)
+def test_check_names_the_fault_of_a_misbound_job(seen, job, kinds):
+    assert seen[job].findings() == kinds

@@ -1,0 +1,130 @@
+"""The C library, the MPI helpers and the Python package inside real jobs."""
+
+import sys
+
+import pytest
+
+from harness import CPU_A, CPU_B, SOURCE, run
+
+SAME_RANK, SAME_NUMA_NODE, SAME_NVLINK_DOMAIN, NETWORK = 0, 40, 70, 80
+ERROR_ARGUMENT = 1
+
+CORE = "assemble bind close get_distance get_gpu get_group get_nic get_numa get_rank last_error open pack"
+CORE += " private_fail self size version"
+MPI = "cart_create cart_create_f gather gather_f reorder reorder_f split split_f"
+
+
+@pytest.mark.parametrize(
+    ("library", "symbols"),
+    [
+        ("librankbind.so.1", [f"rankbind_{name}" for name in CORE.split()]),
+        ("librankbind-mpi.so.1", [f"rankbind_mpi_{name}" for name in MPI.split()]),
+        ("librankbind-preload.so", ["__asan_default_options"]),
+        ("librankbind-autobind.so.1", ["__asan_default_options"]),
+    ],
+)
+def test_the_exported_symbols_are_exactly_these(build, library, symbols):
+    listed = map(
+        str.split, run("nm", "-D", "--defined-only", build.lib / library).ok().out.splitlines()
+    )
+    assert sorted(name.partition("@")[0] for _, kind, name in listed if kind != "A") == symbols
+
+
+def test_the_core_library_brings_no_mpi_or_pmix(build):
+    needed = run("ldd", build.lib / "librankbind.so.1").ok().out
+    assert [name for name in ("libmpi", "libpmix", "scotch") if name in needed] == []
+
+
+@pytest.mark.parametrize("scope", ["job", "node"])
+def test_every_rank_has_the_same_map_from_the_exchange_or_by_gathering(
+    build, cluster, mpirun, rankbind, machine, scope
+):
+    launch = [
+        mpirun,
+        "--host",
+        "n1:2,n2:1",
+        "-np",
+        3,
+        rankbind,
+        "--machine",
+        machine,
+        "--scope",
+        scope,
+    ]
+    ranks = run(cluster(2), launch, build.program("map_probe")).ranks()
+    assert ranks[0]["gathered"] == [
+        ["n1", CPU_B, SAME_RANK],
+        ["n1", CPU_A, SAME_NUMA_NODE],
+        ["n2", CPU_B, NETWORK],
+    ]
+    for rank in ranks:
+        assert [entry[:2] for entry in rank["gathered"]] == [
+            entry[:2] for entry in ranks[0]["gathered"]
+        ]
+        known = [
+            entry if scope == "job" or entry[2] == SAME_RANK else None for entry in rank["gathered"]
+        ]
+        assert rank["opened"] == known
+        assert rank["refusals"] == [ERROR_ARGUMENT] * 2
+    # By locality domain, GPU, NUMA node, NIC, host and NVLink domain.
+    assert [rank["split_sizes"] for rank in ranks] == [[1, 1, 2, 1, 2, 2]] * 2 + [[1] * 6]
+
+
+def test_hosts_in_one_nvlink_domain_are_grouped(
+    build, cluster, mpirun, rankbind, machine, tmp_path
+):
+    (tmp_path / "tray.toml").write_text('nvlink_domain = "rack:1"\n' + machine.read_text())
+    launch = [
+        mpirun,
+        "--host",
+        "n1:1,n2:1",
+        "-np",
+        2,
+        rankbind,
+        "--machine",
+        tmp_path / "tray.toml",
+        "--nics",
+        "none",
+    ]
+    first = run(cluster(2), launch, build.program("map_probe")).ranks()[0]
+    assert (first["opened"][1][2], first["split_sizes"]) == (SAME_NVLINK_DOMAIN, [1, 1, 1, 0, 1, 2])
+
+
+@pytest.fixture
+def python_env(build, machine):
+    return {
+        "PYTHONPATH": SOURCE / "bindings/python",
+        "LD_LIBRARY_PATH": build.lib,
+        "RANKBIND_MACHINE": machine,
+    }
+
+
+def test_the_python_example_binds_itself_under_each_open_mpi(mpirun, open_mpi_5, python_env):
+    for launcher, python in (
+        (mpirun, sys.executable),
+        (open_mpi_5 / "mpirun", open_mpi_5 / "python"),
+    ):
+        job = run(launcher, "-np", 2, python, SOURCE / "examples/hosts.py", env=python_env).ok()
+        assert sorted(job.out.splitlines()) == [
+            f"rank 0: first CPU {CPU_B}, 2 on this host",
+            f"rank 1: first CPU {CPU_A}, 2 on this host",
+        ]
+
+
+def test_python_sees_the_new_variables_and_gets_errors_as_exceptions(python_env):
+    script = f"""
+import os, rankbind
+assert not rankbind.current().me.bound
+job = rankbind.bind()
+assert os.environ["CUDA_VISIBLE_DEVICES"] == "0" and os.sched_getaffinity(0) == {{{CPU_B}}}
+(me,) = job
+assert me.bound and me.numa[0].cpus == me.cpus == ({CPU_B},) and me.gpus[0].ordinal == 0
+assert me.nics[0].name == "mlx5_0" and job.distance(0, 0) is rankbind.Distance.SAME_RANK
+for rank in (1, 1 << 32):
+    try:
+        job[rank]
+    except rankbind.Error as error:
+        print(error)
+"""
+    said = run(sys.executable, "-c", script, env=python_env).silent().out.splitlines()
+    assert ("no rank 1" in said[0], "out of range" in said[1]) == (True, True)
