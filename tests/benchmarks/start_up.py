@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What rankbind adds to the start of a job, measured in interleaved rounds: start_up.py BUILD_DIR"""
+"""What rankbind adds to the start of a job, in interleaved rounds: start_up.py BUILD_DIR"""
 
 import os
 import random
@@ -24,7 +24,7 @@ def seconds(command, variables):
 
 
 def measure(ways, rounds):
-    """Each way's times. A round runs all of them in a shuffled order, so that drift hits them alike."""
+    """Each way's times. A round runs all in a shuffled order, so that drift hits them alike."""
     times = {name: [] for name in ways}
     shuffler = random.Random(1)
     for _ in range(rounds):
@@ -64,7 +64,8 @@ def main(build):
     for name, own in times.items():
         low, ratio, high = statistics.quantiles(a / b for a, b in zip(own, times["bare"]))
         print(
-            f"{name:22} {statistics.median(own) * 1000:6.1f} ms  {ratio:.3f} of bare (quartiles {low:.3f}, {high:.3f})"
+            f"{name:22} {statistics.median(own) * 1000:6.1f} ms"
+            f"  {ratio:.3f} of bare (quartiles {low:.3f}, {high:.3f})"
         )
 
     idle = measure(

@@ -1,4 +1,4 @@
-"""Many launches in a row, which shows the hangs that happen only now and then. Run by `./dev soak`."""
+"""Many launches in a row, to show the hangs that happen only now and then. Run by `./dev soak`."""
 
 from harness import run, run_batch, shell
 

@@ -143,8 +143,8 @@ def torchrun_variables(rank):
     return {
         "GROUP_RANK": 0, "GROUP_WORLD_SIZE": 1, "LOCAL_RANK": rank, "LOCAL_WORLD_SIZE": 2,
         "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500, "OMP_NUM_THREADS": 1, "RANK": rank,
-        "ROLE_NAME": "default", "ROLE_RANK": rank, "ROLE_WORLD_SIZE": 2, "TORCHELASTIC_RUN_ID": "none",
-        "WORLD_SIZE": 2,
+        "ROLE_NAME": "default", "ROLE_RANK": rank, "ROLE_WORLD_SIZE": 2,
+        "TORCHELASTIC_RUN_ID": "none", "WORLD_SIZE": 2,
     }  # fmt: skip
 
 

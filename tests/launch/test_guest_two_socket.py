@@ -57,7 +57,8 @@ def seen(guest, build, mpirun, rankbind, probe, plain_probe, tmp_path_factory):
         "linked": shell(mpi, "-np", 4, build.program("linked_probe")),
         "two": shell(mpi, "-np", 2, rankbind, plain_probe),
         "nvml": f"{stand_in} NVML_STAND_IN=pairs " + shell(mpi, "-np", 2, rankbind, plain_probe),
-        "lost-gpu": f"{stand_in} NVML_STAND_IN_FAIL=nvmlDeviceGetHandleByIndex_v2:15:1 {rankbind} plan --json",
+        "lost-gpu": f"{stand_in} NVML_STAND_IN_FAIL=nvmlDeviceGetHandleByIndex_v2:15:1 "
+        + shell(rankbind, "plan", "--json"),
         "machine": shell(rankbind, "machine", "--json"),
         "rankfile": f"{rankbind} plan --export rankfile >/tmp/ranks && "
         + shell(mpi, "--rankfile", "/tmp/ranks", "-np", 4, plain_probe),
@@ -66,7 +67,8 @@ def seen(guest, build, mpirun, rankbind, probe, plain_probe, tmp_path_factory):
             "b", "8-15", "1", "env", "CUDA_VISIBLE_DEVICES=0", rankbind, plain_probe
         ),
         "no-memory": in_cpuset("c", "0-7", "1", rankbind, plain_probe),
-        "offline": f"echo 0 >{offline}; {shell(mpi, '-np', 4, rankbind, plain_probe)}; echo 1 >{offline}",
+        "offline": f"echo 0 >{offline}; {shell(mpi, '-np', 4, rankbind, plain_probe)};"
+        f" echo 1 >{offline}",
         "check-bound": audited(rankbind, 4, mpi, "-np", 4, rankbind, plain_probe),
         "check-far": misbound(1, "-N", 1, "-m", 1),
         "check-shared": misbound(2, "-C", "0-1"),

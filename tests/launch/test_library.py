@@ -9,8 +9,8 @@ from harness import CPU_A, CPU_B, SOURCE, run
 SAME_RANK, SAME_NUMA_NODE, SAME_NVLINK_DOMAIN, NETWORK = 0, 40, 70, 80
 ERROR_ARGUMENT = 1
 
-CORE = "assemble bind close get_distance get_gpu get_group get_nic get_numa get_rank last_error open pack"
-CORE += " private_fail self size version"
+CORE = "assemble bind close get_distance get_gpu get_group get_nic get_numa get_rank"
+CORE += " last_error open pack private_fail self size version"
 MPI = "cart_create cart_create_f gather gather_f reorder reorder_f split split_f"
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import CPU_A, CPU_B, SOURCE, run
+from harness import CPU_A, CPU_B, SOURCE, run, shell
 
 PLANNED = [[CPU_B], [CPU_A]]
 FIRST_OF_TWO = {"MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 2, "PMI_RANK": 0, "PMI_SIZE": 2}
@@ -75,7 +75,8 @@ def test_fortran_and_mpi4py_programs_are_bound(toolkit, build, machine, tmp_path
       include 'mpif.h'
       character(8) :: gpu
       call get_environment_variable('CUDA_VISIBLE_DEVICES', gpu)
-      call MPI_Init(i); call MPI_Comm_rank(MPI_COMM_WORLD, me, i); call MPI_Barrier(MPI_COMM_WORLD, i)
+      call MPI_Init(i); call MPI_Comm_rank(MPI_COMM_WORLD, me, i)
+      call MPI_Barrier(MPI_COMM_WORLD, i)
       print '(i0, 1x, a)', me, trim(gpu)
       call MPI_Finalize(i)
     end""")
@@ -88,7 +89,8 @@ def test_fortran_and_mpi4py_programs_are_bound(toolkit, build, machine, tmp_path
         cwd=tmp_path,
         env={"OMPI_FC": "gfortran"},
     ).ok()
-    script = "from mpi4py import MPI; import os; print(MPI.COMM_WORLD.allgather(os.sched_getaffinity(0)))"
+    script = "from mpi4py import MPI; import os;"
+    script += "print(MPI.COMM_WORLD.allgather(os.sched_getaffinity(0)))"
     launch = [
         mpirun,
         "-np",
@@ -126,6 +128,12 @@ def compile_c(folder, name, source, *flags):
 SHOW_GPU = 'echo "${CUDA_VISIBLE_DEVICES-unbound}"'
 
 
+def run_as(name, script, env):
+    """Runs a shell whose argv[0] is `name`."""
+    exported = shell("export", [f"{key}={value}" for key, value in env.items()])
+    return run("bash", "-c", f"{exported}; {shell('exec', '-a', name, 'sh', '-c', script)}")
+
+
 def test_it_is_inert_outside_ranks(build, machine):
     env = {"LD_PRELOAD": build.preload, "RANKBIND_MACHINE": machine}
     batch = {"SLURM_PROCID": 0, "SLURM_LOCALID": 0, "SLURM_GTIDS": 0}
@@ -138,9 +146,7 @@ def test_it_is_inert_outside_ranks(build, machine):
     "name", ["-sh", "mpirun", "mpiexec.hydra", "/usr/bin/orted", "prted", "srun", "ssh"]
 )
 def test_it_is_inert_in_login_shells_and_launchers(in_rank, name):
-    entries = [f"{key}={value}" for key, value in in_rank.items()]
-    start = f"import os, sys; os.execve('/bin/sh', [{name!r}, '-c', {SHOW_GPU!r}], dict(e.split('=', 1) for e in sys.argv[1:]))"
-    assert run(sys.executable, "-c", start, entries).ok().out.endswith("unbound\n")
+    assert run_as(name, SHOW_GPU, in_rank).ok().out.endswith("unbound\n")
 
 
 def test_it_is_inert_in_torchrun(in_rank, tmp_path):
@@ -170,16 +176,17 @@ def test_arguments_scripts_input_and_status_survive(in_rank, tmp_path):
 
 
 def test_argv0_survives(in_rank):
-    entries = " ".join(f"{key}={value}" for key, value in in_rank.items())
-    job = run("bash", "-c", f"export {entries}; exec -a alias sh -c 'echo $0; {SHOW_GPU}'")
-    assert job.silent().out == "alias\n0\n"
+    assert run_as("alias", f"echo $0; {SHOW_GPU}", in_rank).silent().out == "alias\n0\n"
 
 
 @pytest.mark.parametrize("first", [True, False])
 def test_another_preload_runs_once_and_already_bound(build, in_rank, tmp_path, first):
     source = """#include <stdio.h>
     #include <stdlib.h>
-    __attribute__((constructor)) static void hello(void) { puts(getenv("CUDA_VISIBLE_DEVICES") ?: "early"); fflush(0); }"""
+    __attribute__((constructor)) static void hello(void) {
+      puts(getenv("CUDA_VISIBLE_DEVICES") ?: "early");
+      fflush(stdout);
+    }"""
     other = compile_c(tmp_path, "other.so", source, "-shared", "-fPIC")
     both = f"{other}:{build.preload}" if first else f"{build.preload} {other}"
     assert (
@@ -189,7 +196,9 @@ def test_another_preload_runs_once_and_already_bound(build, in_rank, tmp_path, f
 
 
 def test_a_program_built_with_asan_runs(in_rank, tmp_path):
-    source = '#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("CUDA_VISIBLE_DEVICES")); }'
+    source = """#include <stdio.h>
+    #include <stdlib.h>
+    int main(void) { puts(getenv("CUDA_VISIBLE_DEVICES")); }"""
     program = compile_c(tmp_path, "checked", source, "-fsanitize=address")
     assert run(program, env=in_rank).silent().out == "0\n"
 
@@ -212,7 +221,8 @@ def test_a_shim_that_runs_late_does_not_take_openmps_place_for_the_allocation(
 
 
 def test_loading_it_into_a_running_program_does_not_restart_that(build):
-    script = f"import ctypes; print('once', flush=True); ctypes.CDLL('{build.lib}/librankbind-autobind.so')"
+    library = build.lib / "librankbind-autobind.so"
+    script = f"import ctypes; print('once', flush=True); ctypes.CDLL('{library}')"
     assert (
         run(sys.executable, "-c", script, env=FIRST_OF_TWO).ok().says_once("rankbind_bind").out
         == "once\n"
