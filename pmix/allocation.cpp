@@ -37,6 +37,9 @@ bool open_mpi_was_asked(const Process& process) {
   // Version 5 shows its options only on mpirun's command line, before the program.
   const std::string command = lookup(process.environment, "OMPI_COMMAND").value_or("");
   const std::string program = command.substr(command.rfind('/') + 1);
+  if (program == "taskset" || program == "numactl" || program == "hwloc-bind") {
+    return true;
+  }
   for (const std::string& word : process.starter->arguments) {
     if (word == program || word.ends_with("/" + program)) {
       break;

@@ -35,8 +35,17 @@ struct HostNews {
   std::size_t nic_count = 0;
   std::vector<Warning> warnings;
   std::optional<std::string> bad_input;
+  std::size_t options_hash = 0;
 
   bool operator==(const HostNews&) const = default;
+};
+
+// What a rank had before the shim bound it.
+struct Inheritance {
+  CpuSet cpus;
+  bool had_memory_policy = false;
+  EnvironmentChanges before;  // of the variables that binding changed
+  EnvironmentChanges after;
 };
 
 // One rank, as the library's queries show it.

@@ -38,7 +38,7 @@ auto fields(T& record) {
   } else if constexpr (is_any_of<T, Place, GpuLink, CpuGroup, AssignedNic, JobMap>) {
     auto& [a, b, c] = record;
     return std::tie(a, b, c);
-  } else if constexpr (is_any_of<T, PciAddress, NumaDomain, CpuGrant>) {
+  } else if constexpr (is_any_of<T, PciAddress, NumaDomain, CpuGrant, Inheritance>) {
     auto& [a, b, c, d] = record;
     return std::tie(a, b, c, d);
   } else if constexpr (is_any_of<T, Core, RankRecord>) {
@@ -47,9 +47,12 @@ auto fields(T& record) {
   } else if constexpr (is_any_of<T, Nic, Placement, MapEntry>) {
     auto& [a, b, c, d, e, f] = record;
     return std::tie(a, b, c, d, e, f);
-  } else if constexpr (is_any_of<T, Machine, AssignedGpu, HostNews>) {
+  } else if constexpr (is_any_of<T, Machine, AssignedGpu>) {
     auto& [a, b, c, d, e, f, g] = record;
     return std::tie(a, b, c, d, e, f, g);
+  } else if constexpr (is_any_of<T, HostNews>) {
+    auto& [a, b, c, d, e, f, g, h] = record;
+    return std::tie(a, b, c, d, e, f, g, h);
   } else {
     static_assert(is_any_of<T, Gpu>);
     auto& [a, b, c, d, e, f, g, h, i] = record;
@@ -217,6 +220,7 @@ template std::string encode(const NodePlan&);
 template std::string encode(const Placement&);
 template std::string encode(const MapEntry&);
 template std::string encode(const JobMap&);
+template std::string encode(const Inheritance&);
 template std::optional<RankRecord> decode(std::string_view);
 template std::optional<MachineRecord> decode(std::string_view);
 template std::optional<HostNews> decode(std::string_view);
@@ -224,5 +228,6 @@ template std::optional<NodePlan> decode(std::string_view);
 template std::optional<Placement> decode(std::string_view);
 template std::optional<MapEntry> decode(std::string_view);
 template std::optional<JobMap> decode(std::string_view);
+template std::optional<Inheritance> decode(std::string_view);
 
 }  // namespace rankbind

@@ -10,7 +10,7 @@
 
 namespace rankbind {
 
-// For RankRecord, MachineRecord, HostNews, NodePlan, Placement, MapEntry and JobMap.
+// For the types of records.hpp, and RankRecord, NodePlan and Placement.
 template <typename Record>
 std::string encode(const Record& record);
 

@@ -1,5 +1,5 @@
 add_executable(rankbind_command
-  check_command.cpp running_ranks.cpp
+  check_command.cpp running_ranks.cpp undo.cpp
   command_line.cpp dry_run.cpp exec_command.cpp machine_command.cpp main.cpp plan_command.cpp program.cpp)
 set_target_properties(rankbind_command PROPERTIES OUTPUT_NAME rankbind)
 target_compile_definitions(rankbind_command PRIVATE RANKBIND_VERSION="${PROJECT_VERSION}")

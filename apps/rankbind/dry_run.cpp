@@ -12,6 +12,7 @@
 #include "runtime/planner/node_planner.hpp"
 #include "runtime/planner/order/inside_hosts.hpp"
 #include "runtime/planner/variables.hpp"
+#include "runtime/support/text.hpp"
 
 namespace rankbind {
 namespace {
@@ -38,6 +39,21 @@ class NodePlanner {
     return node;
   }
 
+  // They are one host's, and would select nothing on the others. An index does as well for a whole
+  // GPU. UUIDs by which the user has chosen GPUs must stay.
+  void forget_uuids() {
+    find_machine_once();
+    std::string chosen = join(options_.policy.gpus.value_or(std::vector<std::string>{}));
+    for (const auto& [name, value] : run_.limits.variables) {
+      chosen += value;
+    }
+    for (Gpu& gpu : run_.machine.gpus) {
+      if (gpu.partition != Partition::mig && lower_case(chosen).find("gpu-") == std::string::npos) {
+        gpu.uuid.clear();
+      }
+    }
+  }
+
  private:
   void find_machine_once() {
     if (!run_.machine.cores.empty()) {
@@ -48,6 +64,10 @@ class NodePlanner {
     run_.limits = is_here_ ? inherited_limits(observe_rank({.environment = environment_}))
                            : RankLimits{.cpus = all_cpus(run_.machine),
                                         .variables = inherited_variables(environment_)};
+    // A script is run later, in another environment.
+    if (options_.export_as == Export::script) {
+      run_.limits.variables.clear();
+    }
   }
 
   DryRun& run_;
@@ -118,6 +138,9 @@ DryRun plan_dry_run(const Options& options, const Environment& environment, Deta
   JobHosts hosts = take_hosts(std::move(offer), sized, [&] { return nodes.natural_count(); });
   run.several_hosts = hosts.ranks_on.size() > 1;
   run.plan.warnings = std::move(hosts.warnings);
+  if (run.several_hosts && detail == Detail::placements) {
+    nodes.forget_uuids();
+  }
 
   const Order order = grid || options.traffic
                           ? order_by_pattern(options, slots_of(hosts, options.order_gpus, nodes),

@@ -1,12 +1,13 @@
 // The wrapper: bind this rank, then become the program.
 #include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <cstdlib>
 #include <thread>
 
 #include "apps/rankbind/commands.hpp"
 #include "apps/rankbind/program.hpp"
+#include "apps/rankbind/undo.hpp"
 #include "bindings/binder/handover.hpp"
 #include "bindings/binder/messages.hpp"
 #include "bindings/binder/steps.hpp"
@@ -87,15 +88,26 @@ Request make_request(const Process& process, const Settings& flags) {
 std::optional<Warning> reason_to_stand_aside(const Process& process, const CommandLine& line) {
   const std::vector<char*> argv = as_argv(line.operands);
   if (rankbind_is_launcher(argv.data()) != 0) {
-    return Warning{fmt::format("{} starts other processes, so it is left unbound",
+    return Warning{fmt::format("{} starts or places other processes, so it is left unbound",
                                in_quotes(line.operands.front())),
-                   "put rankbind after the launcher, before the program"};
+                   "put rankbind after it, just before the program"};
   }
   if (was_handed_over(process) && !line.flags.empty()) {
     return Warning{"this rank is already bound, so the second rankbind's options are ignored",
                    "give them to the first, or set them as RANKBIND_ variables"};
   }
   return std::nullopt;
+}
+
+// By its variable alone, for when the other options cannot be read.
+bool is_strict(const Environment& environment) {
+  Options options;
+  const auto table = option_table();
+  if (const auto text = lookup(environment, variable_for("strict")); text && !trim(*text).empty()) {
+    static_cast<void>(attempt(
+        [&] { std::ranges::find(table, "strict", &OptionSpec::name)->set(options, trim(*text)); }));
+  }
+  return options.strict;
 }
 
 int stop(const Process& process, std::string_view reason) {
@@ -140,31 +152,38 @@ int exec_command(const Command& command, const Invocation& invocation) {
 }
 
 int resume_command(const Invocation& invocation) {
-  constexpr std::size_t own_words = 3;
+  constexpr std::size_t own_words = 2;
   if (invocation.arguments.size() <= own_words) {
     return EXIT_SUCCESS;
   }
-  const bool linked = invocation.arguments[0] == RANKBIND_RESUME_LINKED;
-  const std::string& preload = invocation.arguments[1];
-  const std::string& file = invocation.arguments[2];
+  const std::string& preload = invocation.arguments[0];
+  // It is a path, and must not be looked for on the PATH.
+  const std::string& path = invocation.arguments[1];
+  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
   const Arguments arguments(invocation.arguments.begin() + own_words, invocation.arguments.end());
   const auto [process, disorder] = observe(invocation.environment, file);
 
-  // The mark keeps the shim from coming back here, whatever happens next.
   Environment environment = invocation.environment;
-  environment[bound_variable] = identity(process.launch);
   if (!preload.empty()) {
     environment["LD_PRELOAD"] = preload.substr(preload.find('=') + 1);
   }
+  if (environment.contains(bound_variable) || environment.contains(RANKBIND_UNDO_VARIABLE)) {
+    undo_binding(environment);
+    return run_program(process, file, arguments, environment);
+  }
+  // The mark keeps the shim from coming back here, whatever happens next.
+  environment[bound_variable] = identity(process.launch);
   bool strict = false;
   std::optional<Fault> fault = disorder;
   try {
+    strict = is_strict(environment);
     Request request = make_request(process, {});
     strict = request.options.strict;
-    // An exported LD_PRELOAD reaches the ranks on mpirun's own host, and maybe no others.
-    const bool everywhere = linked || !process.launch.has_several_hosts();
     if (!fault) {
-      bind(std::move(request), process.started_directly && everywhere, environment);
+      // An exchange has side effects that nobody has agreed to here, so it must be asked for.
+      const Inheritance inheritance = observe_inheritance();
+      bind(std::move(request), false, environment);
+      note_how_to_undo(inheritance, invocation.environment, environment);
     }
   } catch (const StoppedByPeer&) {
     if (strict) {

@@ -132,6 +132,9 @@ JobHosts take_hosts(Offer offer, const Options& options,
                      count_of(host_count, "host"));
   }
   const auto [offered, full_block] = network_of(offer, options);
+  if (options.given.contains("segment") && !options.network) {
+    throw InputError("--segment counts hosts within blocks; give the blocks with --network");
+  }
   HostChoice choice = choose_hosts(offered, host_count, options.segment, full_block);
 
   std::unordered_map<std::string_view, std::size_t> turn_of;

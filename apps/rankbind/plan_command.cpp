@@ -47,14 +47,24 @@ std::string explained(const DryRun& run, const Policy& policy) {
   return text;
 }
 
+// A flag that chooses the output beats a variable or key that chooses another.
+void keep_one_output(const Settings& flags, Options& options) {
+  const std::size_t chosen = flags.count("json") + flags.count("explain") + flags.count("export");
+  if (chosen > 1) {
+    throw InputError("--json, --explain and --export each choose the output; give one of them");
+  }
+  if (chosen == 1) {
+    options.explain &= flags.contains("explain");
+    options.export_as = flags.contains("export") ? options.export_as : std::nullopt;
+  }
+}
+
 }  // namespace
 
 int plan_command(const CommandLine& line, const Environment& environment) {
   std::vector<Warning> option_warnings;
-  const Options options = resolve_options(command::plan, line.flags, environment, option_warnings);
-  if (line.flags.count("json") + line.flags.count("explain") + line.flags.count("export") > 1) {
-    throw InputError("--json, --explain and --export each choose the output; give one of them");
-  }
+  Options options = resolve_options(command::plan, line.flags, environment, option_warnings);
+  keep_one_output(line.flags, options);
   DryRun run = plan_dry_run(options, environment);
   run.plan.warnings.insert(run.plan.warnings.begin(), option_warnings.begin(),
                            option_warnings.end());

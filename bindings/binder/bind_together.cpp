@@ -63,12 +63,15 @@ class Connection {
   bool answered_ = true;
 };
 
-// Of the options that shape the plan.
-std::size_t hash_options(const Options& options) {
+// Of the options that shape the plan. Between hosts, those that name hardware may differ.
+std::size_t hash_options(const Options& options, Board::Reach reach) {
   std::string text = std::to_string(number(options.policy.gpu_visibility));
   for (const auto& [name, value] : options.given) {
-    if (name != "config" && name != "report" && name != "json" && name != "timeout" &&
-        name != "scope" && name != "strict") {
+    const auto is_one_of = [&option = name](std::initializer_list<std::string_view> names) {
+      return std::ranges::count(names, option) > 0;
+    };
+    if (!is_one_of({"config", "report", "json", "timeout", "scope", "strict"}) &&
+        (reach == Board::Reach::node || !is_one_of({"machine", "nics"}))) {
       text += fmt::format("\n{}={}", name, value);
     }
   }
@@ -83,7 +86,7 @@ struct FirstRound {
 FirstRound first_round(const Request& request, Connection& connection) {
   const Launch& launch = request.process.launch;
   RankRecord own = observe_rank(request.process);
-  own.options_hash = hash_options(request.options);
+  own.options_hash = hash_options(request.options, Board::Reach::node);
   std::vector<Rank> ranks = connection.run([](Board& board) { return board.local_ranks(); });
   if (ranks.size() != launch.local_size || ranks[launch.local_rank] != launch.rank) {
     throw ExchangeError("PMIx and the launcher's variables disagree on this node's ranks");
@@ -101,7 +104,8 @@ std::pair<NodePlan, HostNews> plan_own_node(const Request& request, const FirstR
   HostNews news{.name = host_name(),
                 .switch_address = switch_address(request.process.environment),
                 .ranks = round.local_ranks,
-                .warnings = request.warnings};
+                .warnings = request.warnings,
+                .options_hash = hash_options(request.options, Board::Reach::job)};
   const auto other =
       std::ranges::find_if(records, [first = records.data()](const RankRecord& record) {
         return record.options_hash != first->options_hash;

@@ -49,6 +49,13 @@ std::vector<Warning> review_job(const std::vector<HostNews>& hosts) {
   if (warnings.empty()) {
     warnings = review_blocks(hosts, "block", slurm_block);
   }
+  const auto unlike = std::ranges::find_if(
+      hosts, [&](const HostNews& host) { return host.options_hash != hosts.front().options_hash; });
+  if (unlike != hosts.end()) {
+    warnings.push_back(
+        {fmt::format("{} and {} were given different options", hosts.front().name, unlike->name),
+         "mpirun passes a RANKBIND_ variable to other hosts only with -x"});
+  }
   const auto [fewest, most] = std::ranges::minmax_element(hosts, {}, &HostNews::nic_count);
   if (fewest->nic_count != most->nic_count) {
     warnings.push_back(

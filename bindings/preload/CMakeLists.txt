@@ -7,13 +7,11 @@ rankbind_add_module(shim_support SOURCES launcher_names.c openmp_places.c)
 
 rankbind_add_library(rankbind-autobind autobind_library
   SOURCES shim.c EXPORTS exports.map PRIVATE rankbind_shim_support)
-target_compile_definitions(rankbind-autobind PRIVATE RANKBIND_HOW=RANKBIND_RESUME_LINKED)
 
 add_library(rankbind-preload MODULE shim.c)
 target_link_libraries(rankbind-preload PRIVATE rankbind_shim_support)
 target_link_options(rankbind-preload PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_compile_definitions(rankbind-preload PRIVATE RANKBIND_HOW=RANKBIND_RESUME_PRELOADED)
 install(TARGETS rankbind-preload DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 file(RELATIVE_PATH wrapper ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR}/rankbind)

@@ -66,12 +66,29 @@ static int python_runs_launcher(char* const* argv) {
   return *argv != NULL && names_launcher(*argv);
 }
 
+static int numactl_chooses_cpus(char* const* argv) {
+  static const char* const options[] = {"-C", "-N", "--physcpubind", "--cpunodebind", "--cpubind"};
+  /* Its options and their lists end where the program's name begins. */
+  for (; *argv != NULL && (strspn(*argv, "-+!0123456789") > 0 || strcmp(*argv, "all") == 0);
+       ++argv) {
+    for (size_t i = 0; i < sizeof options / sizeof *options; ++i) {
+      if (strncmp(*argv, options[i], strlen(options[i])) == 0) {
+        return 1;
+      }
+    }
+  }
+  return 0;
+}
+
 int rankbind_is_launcher(char* const* argv) {
   if (argv[0] == NULL) {
     return 0;
   }
   if (strncmp(base_name(argv[0]), "python", strlen("python")) == 0) {
     return python_runs_launcher(argv + 1);
+  }
+  if (strcmp(base_name(argv[0]), "numactl") == 0) {
+    return numactl_chooses_cpus(argv + 1);
   }
   return names_launcher(argv[0]);
 }

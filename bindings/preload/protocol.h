@@ -4,22 +4,23 @@
 
 #include <stddef.h>
 
-/* The shim runs `rankbind __resume HOW PRELOAD FILE ARGV0 ARGV1 ...`, where PRELOAD is the
+/* The shim runs `rankbind __resume PRELOAD FILE ARGV0 ARGV1 ...`, where PRELOAD is the
  * LD_PRELOAD=... entry that it kept from the wrapper, or empty. With no more words it only exits.
  */
 #define RANKBIND_RESUME_COMMAND "__resume"
-#define RANKBIND_RESUME_LINKED "linked"
-#define RANKBIND_RESUME_PRELOADED "preloaded"
 
 /* Set in a rank that rankbind has dealt with, and so in its children. */
 #define RANKBIND_BOUND_VARIABLE "RANKBIND_BOUND"
+
+/* Set beside it where the shim did the binding. apps/rankbind/undo.hpp says why. */
+#define RANKBIND_UNDO_VARIABLE "RANKBIND_INHERITED"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Whether this command line starts ranks or shells of its own. Binding it would confine them all.
- */
+/* Whether this command line starts ranks or shells of its own, which binding it would confine, or
+ * is numactl choosing CPUs, which refuses any that are outside its mask. */
 int rankbind_is_launcher(char* const* argv);
 
 /* An OpenMP runtime that pins threads cuts the first thread's mask to one place before main. This

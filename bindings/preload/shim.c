@@ -63,11 +63,15 @@ static const char* find_local_rank(char** envp) {
   return is_task ? find_variable(envp, "SLURM_LOCALID") : NULL;
 }
 
-static int is_left_alone(char** argv) {
+static int needs_wrapper(char** argv, char** envp) {
   const char* slash = strrchr(argv[0], '/');
   const int is_login_shell = argv[0][0] == '-';
-  return is_login_shell || strcmp(slash != NULL ? slash + 1 : argv[0], "rankbind") == 0 ||
-         rankbind_is_launcher(argv) || getauxval(AT_SECURE) != 0;
+  if (is_login_shell || strcmp(slash != NULL ? slash + 1 : argv[0], "rankbind") == 0 ||
+      getauxval(AT_SECURE) != 0) {
+    return 0;
+  }
+  return rankbind_is_launcher(argv) ? find_variable(envp, RANKBIND_UNDO_VARIABLE) != NULL
+                                    : find_variable(envp, RANKBIND_BOUND_VARIABLE) == NULL;
 }
 
 struct self {
@@ -188,14 +192,14 @@ static size_t count_words(char** words) {
 /* Returns only on failure. Other preloaded libraries are for the program, so the wrapper runs
  * without them, and puts the variable back. */
 static void run_wrapper(char* wrapper, const char* file, char** arguments, char** envp) {
-  enum { own_words = 5, preload_word = 3 };
+  enum { own_words = 4, preload_word = 2 };
   const size_t argument_count = count_words(arguments);
   const size_t bytes = (own_words + argument_count + count_words(envp) + 2) * sizeof(char*);
   char** command = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (command == MAP_FAILED) {
     return;
   }
-  const char* own[own_words] = {wrapper, RANKBIND_RESUME_COMMAND, RANKBIND_HOW, "", file};
+  const char* own[own_words] = {wrapper, RANKBIND_RESUME_COMMAND, "", file};
   memcpy((void*)command, (void*)own, sizeof own);
   memcpy((void*)(command + own_words), (void*)arguments, argument_count * sizeof(char*));
   char** variables = command + own_words + argument_count + 1;
@@ -250,8 +254,7 @@ __attribute__((constructor)) static void start(int argc, char** argv, char** env
   }
   const int saved_errno = errno;
   const char* local_rank = find_local_rank(envp);
-  if (local_rank != NULL && find_variable(envp, RANKBIND_BOUND_VARIABLE) == NULL &&
-      !is_left_alone(argv)) {
+  if (local_rank != NULL && needs_wrapper(argv, envp)) {
     bind_rank(local_rank, argc, argv, envp);
   }
   errno = saved_errno;

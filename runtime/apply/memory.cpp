@@ -70,7 +70,11 @@ std::error_code set_memory_policy(const MemoryPlacement& memory) {
   }
   // Before Linux 5.15 only one node can be preferred, and first touch then does better.
   const std::error_code error = set_mode(mode_preferred_many, memory.nodes);
-  return error == std::errc::invalid_argument ? set_mode(MPOL_DEFAULT, {}) : error;
+  return error == std::errc::invalid_argument ? clear_memory_policy() : error;
+}
+
+std::error_code clear_memory_policy() {
+  return set_mode(MPOL_DEFAULT, {});
 }
 
 std::optional<NumaSet> allowed_memory_nodes() {

@@ -13,6 +13,8 @@ std::optional<MemoryPlacement> current_memory_policy();
 
 std::error_code set_memory_policy(const MemoryPlacement& memory);
 
+std::error_code clear_memory_policy();
+
 // The nodes of this process's cpuset.
 std::optional<NumaSet> allowed_memory_nodes();
 

@@ -149,7 +149,10 @@ Machine find_machine(const std::optional<std::string>& file_or_name, const Envir
   Machine machine =
       wiring != nullptr ? discover_machine(environment) : std::move(std::get<Machine>(given));
   if (wiring != nullptr && !apply_nccl_locality(machine, *wiring)) {
-    return to_machine(*wiring);
+    machine = to_machine(*wiring);
+    machine.warnings.push_back({"an NCCL file lists no cores, so each CPU is taken as one",
+                                "plan on that machine itself, where rankbind finds them"});
+    return machine;
   }
   const std::string vendor_file = lookup(environment, "NCCL_TOPO_FILE").value_or("");
   if (wiring == nullptr && !vendor_file.empty() && with_gpu_details && hides_wiring(machine)) {

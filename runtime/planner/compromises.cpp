@@ -129,6 +129,19 @@ Finding unknown_locality(const Review& review) {
                  "describe the machine with --machine, or set NCCL_TOPO_FILE"};
 }
 
+Finding indices_in_another_order(const Review& review) {
+  const auto order = lookup(review.job.ranks.front().variables, "CUDA_DEVICE_ORDER");
+  if (order.value_or("PCI_BUS_ID") == "PCI_BUS_ID" || !review.uses_gpu([](const Gpu& gpu) {
+        return gpu.vendor == GpuVendor::nvidia && gpu.uuid.empty();
+      })) {
+    return {};
+  }
+  return Warning{
+      fmt::format("GPUs are chosen by index in PCI order, which CUDA_DEVICE_ORDER={} may change",
+                  in_quotes(*order)),
+      "unset it"};
+}
+
 Finding mig_has_no_peers(const Review& review) {
   if (review.used_gpus.size() < 2 ||
       !review.uses_gpu([](const Gpu& gpu) { return gpu.partition == Partition::mig; })) {
@@ -240,9 +253,10 @@ std::vector<Warning> find_compromises(const Locality& locality, const Resources&
   }
   const Review review{locality.machine(), locality, resources, job, policy, ranks, used.ids()};
   std::vector<Warning> warnings;
-  for (const auto check : {shared_cores, too_few_cores, shared_gpus, too_few_gpus, far_cores,
-                           unknown_locality, mig_has_no_peers, traffic_crosses_pcie,
-                           peers_are_denied, nearest_nics_are_down, nccl_lists_differ}) {
+  for (const auto check :
+       {shared_cores, too_few_cores, shared_gpus, too_few_gpus, far_cores, unknown_locality,
+        indices_in_another_order, mig_has_no_peers, traffic_crosses_pcie, peers_are_denied,
+        nearest_nics_are_down, nccl_lists_differ}) {
     if (Finding warning = check(review)) {
       warnings.push_back(std::move(*warning));
     }

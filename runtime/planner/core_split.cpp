@@ -161,21 +161,23 @@ void resize_shares(const Machine& machine, const std::vector<CoreSet>& allowed, 
     }
     busy |= CoreSet::of(share);
   }
-  for (std::size_t rank = 0; rank < shares.size(); ++rank) {
-    Indices& share = shares[rank];
-    if (share.size() == count) {
-      continue;
+  // A core at a time, to the poorest first, so that a shortage is shared.
+  for (std::size_t size = 1; size < std::min(count, machine.cores.size()); ++size) {
+    for (std::size_t rank = 0; rank < shares.size(); ++rank) {
+      Indices& share = shares[rank];
+      const Indices idle = share.size() == size ? (allowed[rank] - busy).ids() : Indices{};
+      if (idle.empty()) {
+        continue;
+      }
+      const Core& home = machine.cores[share.front()];
+      share.push_back(std::ranges::min(idle, {}, [&](std::size_t index) {
+        const Core& core = machine.cores[index];
+        return std::tuple(core.socket != home.socket,
+                          numa_distance(machine, home.domain, core.domain), core.kind,
+                          std::max(index, share.back()) - std::min(index, share.back()));
+      }));
+      busy.insert(share.back());
     }
-    const Core& home = machine.cores[share.front()];
-    Indices idle = (allowed[rank] - busy).ids();
-    std::ranges::stable_sort(idle, {}, [&](std::size_t index) {
-      const Core& core = machine.cores[index];
-      return std::tuple(core.socket != home.socket,
-                        numa_distance(machine, home.domain, core.domain), core.kind);
-    });
-    idle.resize(std::min(idle.size(), count - share.size()));
-    share.insert(share.end(), idle.begin(), idle.end());
-    busy |= CoreSet::of(idle);
   }
 }
 

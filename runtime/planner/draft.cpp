@@ -60,7 +60,10 @@ Placement describe(const Locality& locality, const std::vector<int>& islands, co
   const auto set_by_user = nics_set_by_user(machine, limits.variables);
   for (const std::size_t index : set_by_user ? *set_by_user : draft.nics) {
     const Nic& nic = machine.nics[index];
-    placement.nics.push_back({nic.name, nic.bus_id, nic_distance(locality, draft, index)});
+    const bool in_domain = !draft.gpus.empty() && locality.in_one_domain(draft.gpus.front(), index);
+    placement.nics.push_back({nic.name, nic.bus_id,
+                              std::min(nic_distance(locality, draft, index),
+                                       in_domain ? Distance::domain : Distance::unknown)});
   }
   return placement;
 }

@@ -29,7 +29,7 @@ struct Unit {
 struct Site {
   std::size_t cores = 0;
   std::size_t units = 0;
-  std::size_t domains = 0;
+  NumaSet domains;
   int socket = 0;
 };
 
@@ -103,14 +103,12 @@ class UnitPicker {
   }
 
   static Site describe_site(const Machine& machine, const Wish& wish) {
-    NumaSet domains;
     Site site;
     for (const std::size_t core : (wish.near & wish.allowed).ids()) {
       ++site.cores;
-      domains.insert(machine.cores[core].domain);
+      site.domains.insert(machine.cores[core].domain);
       site.socket = machine.cores[core].socket;
     }
-    site.domains = domains.size();
     return site;
   }
 
@@ -143,7 +141,7 @@ class UnitPicker {
     }
     const Indices loads = site_loads(picked);
     std::size_t cores = 0;
-    std::size_t domains = 0;
+    NumaSet domains;
     std::size_t least_share = std::numeric_limits<std::int32_t>::max();
     std::int64_t crowding = 0;  // least when the ranks spread evenly over sockets, then sites
     for (std::size_t site = 0; site < sites_.size(); ++site) {
@@ -151,7 +149,7 @@ class UnitPicker {
         continue;
       }
       cores += sites_[site].cores;
-      domains += sites_[site].domains;
+      domains |= sites_[site].domains;
       least_share = std::min(least_share, sites_[site].cores / loads[site]);
       for (std::size_t other = 0; other < sites_.size(); ++other) {
         const std::int64_t weight =
@@ -167,7 +165,7 @@ class UnitPicker {
             -nic_distance,
             static_cast<std::int64_t>(cores),
             static_cast<std::int64_t>(least_share),
-            static_cast<std::int64_t>(domains),
+            static_cast<std::int64_t>(domains.size()),
             -crowding};
   }
 

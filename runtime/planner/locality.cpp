@@ -93,6 +93,9 @@ Locality::Locality(const Machine& machine) : machine_(&machine) {
   const auto socket = [&machine](const CpuSet& near) { return socket_cpus(machine, near); };
   gpu_sockets_ = for_each_place(machine.gpus, socket);
   nic_sockets_ = for_each_place(machine.nics, socket);
+  const auto domains = [&machine](const CpuSet& near) { return domains_of(machine, near); };
+  gpu_domains_ = for_each_place(machine.gpus, domains);
+  nic_domains_ = for_each_place(machine.nics, domains);
   for (const GpuLink& link : machine.links) {
     best_link_ = std::max(best_link_, link.gigabytes_per_second);
   }

@@ -23,6 +23,9 @@ class Locality {
   [[nodiscard]] Distance cpus_to_nic(const CpuSet& cpus, std::size_t nic) const;
   [[nodiscard]] Distance gpu_to_nic(std::size_t gpu, std::size_t nic) const;
   [[nodiscard]] Distance gpu_to_gpu(std::size_t a, std::size_t b) const;
+  [[nodiscard]] bool in_one_domain(std::size_t gpu, std::size_t nic) const {
+    return gpu_domains_[gpu] == nic_domains_[nic];
+  }
 
   // The links between two GPUs. Partitions of a device are as well joined as any two devices, but
   // MIG instances are joined to nothing.
@@ -37,6 +40,8 @@ class Locality {
   const Machine* machine_;
   std::vector<CpuSet> gpu_sockets_;
   std::vector<CpuSet> nic_sockets_;
+  std::vector<NumaSet> gpu_domains_;
+  std::vector<NumaSet> nic_domains_;
   unsigned best_link_ = 0;
 };
 

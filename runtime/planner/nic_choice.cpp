@@ -7,18 +7,23 @@
 namespace rankbind {
 namespace {
 
-// One of the NICs nearest a GPU. Behind nested switches, the one that shares more is a little
-// nearer.
+// One of the NICs nearest a GPU. Among those, one is still preferred if it shares more of several
+// nested switches, or hangs under another L3 of the same domain.
 struct Candidate {
   std::size_t nic = 0;
-  std::size_t shared_bridges = 0;
+  std::size_t preference = 0;
 
   bool operator==(const Candidate&) const = default;
 };
 
+std::size_t preference(const Locality& locality, std::size_t gpu, std::size_t nic) {
+  const Machine& machine = locality.machine();
+  return shared_bridges(machine.gpus[gpu].place, machine.nics[nic].place) +
+         (locality.in_one_domain(gpu, nic) ? 1 : 0);
+}
+
 std::vector<Candidate> nearest_nics(const Locality& locality, const Indices& nics,
                                     const Draft& user) {
-  const Machine& machine = locality.machine();
   std::vector<Candidate> nearest;
   Distance least = Distance::unknown;
   for (const std::size_t nic : nics) {
@@ -28,9 +33,7 @@ std::vector<Candidate> nearest_nics(const Locality& locality, const Indices& nic
       nearest.clear();
     }
     if (distance == least) {
-      nearest.push_back({nic, user.gpus.empty() ? 0
-                                                : shared_bridges(machine.gpus[user.gpus[0]].place,
-                                                                 machine.nics[nic].place)});
+      nearest.push_back({nic, user.gpus.empty() ? 0 : preference(locality, user.gpus[0], nic)});
     }
   }
   return nearest;
@@ -56,7 +59,7 @@ void spread_load(std::size_t nic_count, std::vector<Demand>& demands) {
     arcs.emplace_back();
     for (const Candidate& candidate : demand.candidates) {
       arcs.back().push_back(flow.add_arc(node, first_nic + candidate.nic, demand.ranks.size(),
-                                         -static_cast<Flow::Cost>(candidate.shared_bridges)));
+                                         -static_cast<Flow::Cost>(candidate.preference)));
     }
   }
   for (std::size_t nic = 0; nic < nic_count; ++nic) {
@@ -79,11 +82,11 @@ void share_idle_nics(std::vector<Demand>& demands) {
   }
   for (bool shared = true; std::exchange(shared, false);) {
     for (Demand& demand : demands) {
-      const std::size_t deepest =
-          std::ranges::max(demand.candidates, {}, &Candidate::shared_bridges).shared_bridges;
+      const std::size_t best =
+          std::ranges::max(demand.candidates, {}, &Candidate::preference).preference;
       Indices idle;
       for (const Candidate& candidate : demand.candidates) {
-        if (candidate.shared_bridges == deepest && !busy.contains(candidate.nic) &&
+        if (candidate.preference == best && !busy.contains(candidate.nic) &&
             idle.size() < demand.ranks.size()) {
           idle.push_back(candidate.nic);
         }

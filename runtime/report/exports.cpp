@@ -27,6 +27,19 @@ else
   place=0/1
 fi
 
+# gpus VARIABLE LIST: sets it, unless the job was given other GPUs.
+gpus() {
+  if given=$(printenv "$1"); then
+    for gpu in $(echo "$2" | tr , ' '); do
+      case ,$given, in
+        *,"$gpu",*) ;;
+        *) echo "$0: $1=$given lacks GPU $gpu of the plan, so it is left as it is" >&2; return ;;
+      esac
+    done
+  fi
+  export "$1=$2"
+}
+
 case $place in
 )sh";
 
@@ -62,11 +75,18 @@ std::string script_line(const std::string& name, const std::optional<std::string
   }
   const std::string set = fmt::format("export {}={}", name, shell_word(*value));
   const bool gpu_list = name.ends_with("_VISIBLE_DEVICES") || name == "ZE_AFFINITY_MASK";
-  return gpu_list ? set : fmt::format("[ -n \"${{{}+set}}\" ] || {}", name, set);
+  return gpu_list ? fmt::format("gpus {} {}", name, shell_word(*value))
+                  : fmt::format("[ -n \"${{{}+set}}\" ] || {}", name, set);
 }
 
 // For formats that tell hosts apart only by their rank count.
 std::map<std::size_t, const NodePlan*> plans_by_size(const Plan& plan) {
+  const auto& gpus = plan.hosts.front().node->placements.front().gpus;
+  if (plan.hosts.size() > 1 && !gpus.empty() && !gpus.front().uuid.empty()) {
+    throw InputError(
+        "this plan selects GPUs by UUID, and those differ on each host; export a script for each "
+        "host");
+  }
   std::map<std::size_t, const NodePlan*> by_size;
   for (const HostPlan& host : plan.hosts) {
     if (by_size.emplace(host.ranks.size(), host.node.get()).first->second != host.node.get()) {

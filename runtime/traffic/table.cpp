@@ -129,6 +129,8 @@ class TransferList {
   std::string first_fraction_;
 };
 
+constexpr std::string_view amount_names = "bytes amount weight volume size";
+
 struct EdgeColumns {
   std::size_t from = 0;
   std::size_t to = 0;
@@ -143,7 +145,12 @@ std::optional<EdgeColumns> named_edge_columns(const Table& table, std::string_vi
   if (!from || !to || from == to || title) {
     return std::nullopt;
   }
-  EdgeColumns columns{*from, *to, column_named(table.header, "bytes amount weight volume size")};
+  EdgeColumns columns{*from, *to, column_named(table.header, amount_names)};
+  if (columns.amount && columns.amount == column_named(table.header, "size") &&
+      column_named(table.header, "count")) {
+    throw InputError("{} has both 'size' and 'count'; give each pair's total in a column 'bytes'",
+                     source);
+  }
   std::vector<std::size_t> others = table.used_columns;
   std::erase_if(others, [&](std::size_t column) { return column == from || column == to; });
   if (!columns.amount || columns.amount == from || columns.amount == to) {
@@ -327,6 +334,12 @@ Traffic parse_traffic_table(std::string_view text, std::string_view source,
   }
   if (matrix) {
     return read_matrix(*matrix, rank_count);
+  }
+  if (const auto amount = column_named(table.header, amount_names);
+      edges && amount && (amount == edges->from || amount == edges->to) &&
+      table.header.cells.size() == table.width) {
+    throw InputError("{} has its amount before a rank; name the ranks' columns 'from' and 'to'",
+                     source);
   }
   if (edges) {
     return read_edges(table, *edges, rank_count);

@@ -31,8 +31,7 @@ class Result:
         return self
 
     def silent(self):
-        # Open MPI 5 complains, with or without rankbind, on a host that has no route to itself.
-        assert [line for line in self.ok().err.splitlines() if "btl_tcp" not in line] == []
+        assert self.ok().err == ""
         return self
 
     def json(self):
@@ -101,7 +100,7 @@ def clean_environment():
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         # The stand-in machines' NICs do not exist, and several jobs may share the cores.
         "OMPI_MCA_pml": "ob1",
-        "OMPI_MCA_btl": "^openib,ofi,uct",
+        "OMPI_MCA_btl": "^openib,ofi,uct,tcp",
         "OMPI_MCA_mpi_yield_when_idle": "1",
     }
 

@@ -43,6 +43,26 @@ def test_hosts_may_differ_in_hardware(cluster, mpirun, rankbind, machine, probe,
     job.says_once("n1 has 2 live fabric NICs and n2 has 1")
 
 
+def test_hosts_that_were_given_different_options_are_named(cluster, mpirun, rankbind, probe):
+    part = ["-np", 1, rankbind, "--scope", "job", "--memory"]
+    job = run(
+        cluster(2),
+        mpirun,
+        "--host",
+        "n1",
+        part,
+        "bind",
+        probe,
+        ":",
+        "--host",
+        "n2",
+        part,
+        "none",
+        probe,
+    )
+    assert job.says_once("n1 and n2 were given different options").each("sum") == [1, 1]
+
+
 def test_a_warning_or_error_appears_once_a_job(cluster, mpirun, rankbind, machine):
     launch = [cluster(), mpirun, UNEVEN, rankbind, "--machine", machine]
     run(launch, "--gpus", 0, "--cpus", CPU_B, "--gpus-per-rank", 0, "true").ok().says_once(

@@ -67,8 +67,9 @@ def seen(guest, build, mpirun, rankbind, probe, plain_probe, tmp_path_factory):
             "b", "8-15", "1", "env", "CUDA_VISIBLE_DEVICES=0", rankbind, plain_probe
         ),
         "no-memory": in_cpuset("c", "0-7", "1", rankbind, plain_probe),
-        "offline": f"echo 0 >{offline}; {shell(mpi, '-np', 4, rankbind, plain_probe)};"
-        f" echo 1 >{offline}",
+        # This mpirun cannot start with a CPU offline, so the second rank of four is played by hand.
+        "offline": f"echo 0 >{offline}; MPI_LOCALRANKID=1 MPI_LOCALNRANKS=4"
+        f" {shell(rankbind, plain_probe)}; echo 1 >{offline}",
         "check-bound": audited(rankbind, 4, mpi, "-np", 4, rankbind, plain_probe),
         "check-far": misbound(1, "-N", 1, "-m", 1),
         "check-shared": misbound(2, "-C", "0-1"),
@@ -138,7 +139,7 @@ def test_a_cpuset_without_the_gpus_cores_or_the_cores_memory_warns_and_runs(seen
 
 
 def test_an_offline_cpu_is_left_out(seen):
-    assert seen["offline"].each("cpus") == [QUARTERS[0], [4, 6, 7], *QUARTERS[2:]]
+    assert seen["offline"].each("cpus") == [[4, 6, 7]]
 
 
 def test_check_passes_a_bound_job(seen):

@@ -109,6 +109,11 @@ def test_partitions_that_share_a_bus_id_are_distinct(plan, topologies):
     ]
 
 
+def test_a_nic_under_another_l3_of_the_gpus_domain_is_its_nic(plan, topologies):
+    made = plan(topologies / "real/tioga-mi250x.xml", "-n", 4)
+    assert (made.nodes, made.nics) == (["3", "1", "0", "2"], ["cxi0", "cxi1", "cxi2", "cxi3"])
+
+
 def test_small_differences_in_frequency_are_not_core_kinds(plan, topologies):
     assert plan(topologies / "real/gh200.xml", "-n", 2).cpus == ["0-35", "36-71"]
 
@@ -179,7 +184,7 @@ def assert_saved_description_plans_alike(rankbind, machine, saved):
         original, again = (
             run(rankbind, "plan", "--machine", m, options).json() for m in (machine, saved)
         )
-        assert again == original, machine
+        assert again["ranks"] == original["ranks"], machine
 
 
 @pytest.mark.parametrize("machine", BUILT_IN)

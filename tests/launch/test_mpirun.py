@@ -44,9 +44,10 @@ def test_taskset_around_mpirun_is_the_allocation(any_open_mpi, rankbind, plain_p
     assert sum("2 ranks share 1 core" in message for message in job.messages()) == 1
 
 
-def test_taskset_inside_mpirun_is_the_allocation(any_open_mpi, rankbind, plain_probe):
-    job = run(any_open_mpi[0], "-np", 1, "taskset", "-c", CPU_B, rankbind, plain_probe)
-    assert job.each("cpus") == [[CPU_B]]
+@pytest.mark.parametrize("cpu", [CPU_A, CPU_B])
+def test_taskset_inside_mpirun_is_the_allocation(any_open_mpi, rankbind, plain_probe, cpu):
+    job = run(any_open_mpi[0], "-np", 1, "taskset", "-c", cpu, rankbind, plain_probe)
+    assert job.each("cpus") == [[cpu]]
 
 
 @pytest.mark.parametrize("scope", ["job", "node"])

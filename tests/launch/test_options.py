@@ -77,7 +77,7 @@ def test_a_bad_config_file_is_refused(rankbind, tmp_path, text, parts):
     [
         ([], ["no program"]),
         (["--memroy", "bind", "echo"], ["did you mean --memory"]),
-        (["-n", "4", "echo"], ["rankbind plan"]),
+        (["-n", "4", "echo"], ["rankbind run"]),
         (["--cpus", "", "echo"], ["--cpus", "one or more"]),
         (["--cpus=", "echo"], ["--cpus"]),
         (["--cpus", "3-1", "echo"], ["'3-1'"]),
@@ -92,12 +92,18 @@ def test_a_bad_config_file_is_refused(rankbind, tmp_path, text, parts):
         (["plan", "--machine", "vnuma-8gpu", "--gpus", "8"], ["'8'", "0-7"]),
         (["plan", "--machine", "accelerateai", "--nics", "mlx5_7"], ["mlx5_7"]),
         (["plan", "--machine", "gb300"], ["gb200-nvl72"]),
+        (["plan", "--hosts", "n[1-4]", "--segment", "2"], ["--network"]),
+        (["run", "--grid", "2x2", "--periodic", "1,0", "true"], ["--periodic=1,0"]),
         (["check", "soon"], ["'soon'"]),
     ],
     ids=str,
 )
 def test_bad_usage_is_refused_with_its_cause(rankbind, arguments, parts):
     run(rankbind, arguments).refuses(*parts)
+
+
+def test_a_flag_chooses_the_output_whatever_the_variables_say(memory_policy):
+    assert memory_policy(env={"RANKBIND_EXPLAIN": 1, "RANKBIND_EXPORT": "script"}) == "preferred"
 
 
 def test_a_bad_variable_is_named(rankbind):

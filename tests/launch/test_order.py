@@ -192,7 +192,7 @@ def test_an_export_that_cannot_tell_hosts_apart_is_refused(plan, tmp_path, kind)
         (["--hosts", "a,b", "-n", 1], "too few"),
         (["--hosts", "a,b", "-n", 12, "--ranks-per-host", 4], "needs 3 hosts"),
         (["--hosts", "n[1-9999]", "--ranks-per-host", 9999], "over the limit"),
-        (["--hosts", "a,b,c", "--segment", 2], "does not divide"),
+        (["--network", RACKS, "--hosts", "gb[01-03]", "--segment", 2], "does not divide"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -158,6 +158,21 @@ def test_it_is_inert_in_torchrun(in_rank, tmp_path):
         assert run(tmp_path / name, env=in_rank).silent().out == expected
 
 
+def test_a_sites_numactl_script_keeps_working(in_rank, plain_probe):
+    script = f"export CUDA_VISIBLE_DEVICES=1; exec numactl -C {CPU_A} {plain_probe}"
+    job = run("sh", "-c", script, env=in_rank).ok()
+    assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == ([[CPU_A]], ["1"])
+
+
+def test_a_launcher_that_a_ranks_script_starts_gets_the_whole_allocation(
+    build, mpirun, machine, probe
+):
+    task = {"SLURM_LOCALID": 0, "SLURM_STEP_ID": 0, "SLURM_GTIDS": 0}
+    env = task | {"LD_PRELOAD": build.preload, "RANKBIND_MACHINE": machine}
+    job = run("sh", "-c", shell(mpirun, "-np", 2, probe), env=env).silent()
+    assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == (PLANNED, ["0", "1"])
+
+
 def test_a_bound_ranks_children_are_not_bound_again(in_rank, plain_probe):
     job = run(
         "sh", "-c", f"unset OMP_NUM_THREADS; taskset -c {CPU_A} {plain_probe}", env=in_rank
@@ -252,9 +267,9 @@ def test_if_it_cannot_bind_it_warns_and_the_program_runs(build, in_rank, tmp_pat
             run("sh", "-c", SHOW_GPU, env=in_rank | change).ok().says_once("warning", cause).out
             == "unbound\n"
         )
-    run("echo", env=in_rank | {"RANKBIND_STRICT": 1, "RANKBIND_MACHINE": "absent.xml"}).refuses(
-        "absent.xml"
-    )
+    strict = in_rank | {"RANKBIND_STRICT": 1}
+    run("echo", env=strict | {"RANKBIND_MACHINE": "absent.xml"}).refuses("absent.xml")
+    run("echo", env=strict | {"RANKBIND_MEMORY": "nearby"}).refuses("'nearby'")
 
 
 def test_bad_input_in_an_exchange_lets_every_rank_run(build, mpirun, probe):
@@ -265,7 +280,7 @@ def test_bad_input_in_an_exchange_lets_every_rank_run(build, mpirun, probe):
         "-x",
         f"LD_PRELOAD={build.preload}",
         probe,
-        env={"RANKBIND_MACHINE": "absent.xml"},
+        env={"RANKBIND_MACHINE": "absent.xml", "RANKBIND_SCOPE": "job"},
     )
     assert job.says_once("warning", "absent.xml").each("sum") == [1, 1]
 

@@ -99,6 +99,21 @@ def test_the_exported_script_runs_a_job_that_it_does_not_fit(mpirun, exported):
     assert (job.out, "no local rank 0/1" in job.err) == ("ran\n", True)
 
 
+def test_the_exported_script_stays_inside_the_jobs_gpus(exported):
+    script = exported("script", "-n", 1)
+    for given, expected in (("1,0", "0\n"), ("1", "1\n")):
+        env = {"CUDA_VISIBLE_DEVICES": given}
+        assert run(script, "printenv", "CUDA_VISIBLE_DEVICES", env=env).ok().out == expected
+
+
+def test_one_hosts_uuids_are_not_given_to_others(rankbind, tmp_path):
+    (tmp_path / "m").write_text('format = 1\n[[cores]]\ncpus = "0"\n[[gpus]]\nuuid = "GPU-a"\n')
+    export = [rankbind, "plan", "--export", "script", "--machine"]
+    assert "GPU-a" in run(export, tmp_path / "m").ok().out
+    assert "GPU-a" not in run(export, tmp_path / "m", "--hosts", "a,b").ok().out
+    run(export, "blackwell-two-die", "--hosts", "a,b").refuses("UUID")
+
+
 def test_srun_binds_as_the_exported_masks_and_script_say(cluster, plain_probe, exported, tmp_path):
     masks = exported("srun").read_text().split()
     commands = {

@@ -80,7 +80,7 @@ def test_two_jobs_can_split_a_node(rankbind, machine, plain_probe):
 
 def test_a_launcher_is_left_unbound(mpirun, rankbind, machine, plain_probe):
     job = run(rankbind, "--machine", machine, mpirun, "-np", 2, plain_probe)
-    job.says_once("starts other processes")
+    job.says_once("other processes")
     assert job.variable("CUDA_VISIBLE_DEVICES") == [None, None]
 
 

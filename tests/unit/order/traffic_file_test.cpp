@@ -61,6 +61,8 @@ TEST(TrafficFile, NamesTheAmbiguityOfSmallTables) {
        {std::pair{"0,1,2\n1,0,2\n2,2,0\n", 3}, {"0,1\n1,0\n", 2}, {"0,5,5\n5,0,5\n5,5,0\n", 8}}) {
     EXPECT_TRUE(mentions(refusal_of(text, ranks), "could be a matrix or an edge list"));
   }
+  EXPECT_TRUE(mentions(refusal_of("bytes,rank,peer\n1,0,3\n1,1,2\n"), "'from' and 'to'"));
+  EXPECT_TRUE(mentions(refusal_of("from,to,size,count\n0,1,8,1000\n"), "'bytes'"));
   EXPECT_EQ(pairs_in("from,to,bytes\n0,1,2\n1,0,2\n2,2,0\n", 3), "0-1:4 ");
   EXPECT_EQ(pairs_in(",0,1,2\n0,0,1,2\n1,1,0,2\n2,2,2,0\n", 3), "0-1:2 0-2:4 1-2:4 ");
   EXPECT_EQ(pairs_in("0,50,0\n50,0,9\n0,0,0\n", 3), "0-1:100 1-2:9 ");

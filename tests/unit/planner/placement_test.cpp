@@ -65,7 +65,7 @@ TEST(Cores, ACountIsCutOrToppedUpFromTheNearestIdleCores) {
     return plan_ranks(machine, 2, {.cores_per_rank = count, .one_thread_per_core = true});
   };
   EXPECT_EQ(cpus_of(each(3)), "8-10 | 24-26");
-  EXPECT_EQ(cpus_of(each(10)), "0-1,8-15 | 16-17,24-31");
+  EXPECT_EQ(cpus_of(each(10)), "6-15 | 22-31");
   EXPECT_EQ(cpus_of(each(20)), "0-15 | 16-31");
   EXPECT_TRUE(mentions(all_of(each(20).warnings), "--cores-per-rank"));
 }
