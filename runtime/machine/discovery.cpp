@@ -68,10 +68,11 @@ bool hwloc_is_redirected(const Environment& environment) {
 }
 
 Machine discover_machine(const Environment& environment) {
-  Machine machine = discover_with_hwloc();
-  if (!hwloc_is_redirected(environment)) {
-    add_linux_facts(machine);
+  if (hwloc_is_redirected(environment)) {
+    return discover_with_hwloc(true);
   }
+  Machine machine = discover_with_hwloc(may_have_gpu_or_nic());
+  add_linux_facts(machine);
   return machine;
 }
 

@@ -49,8 +49,11 @@ Machine import_xml(const std::string& xml) {
 
 }  // namespace
 
-Machine discover_with_hwloc() {
+Machine discover_with_hwloc(bool with_devices) {
   const Topology topology = new_topology();
+  if (!with_devices) {
+    hwloc_topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_NONE);
+  }
   hwloc_topology_set_flags(topology.get(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   // hwloc would read a file for every small cache of every CPU.
   for (const hwloc_obj_type_t type : {HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE}) {

@@ -7,8 +7,9 @@
 namespace rankbind {
 
 // This machine, with the CPUs that the process may not use too. No GPU runtime is initialised.
-// Throws std::runtime_error.
-Machine discover_with_hwloc();
+// Devices cost most of the time, since hwloc reads the configuration space of each. Throws
+// std::runtime_error.
+Machine discover_with_hwloc(bool with_devices);
 
 // From hwloc's XML, version 1 or 2. Throws InputError, which starts with `source`.
 Machine read_hwloc_xml(const std::string& xml, const std::string& source);

@@ -172,6 +172,20 @@ bool nvidia_gpu_is_denied(const fs::path& root, const std::string& address) {
 
 }  // namespace
 
+bool may_have_gpu_or_nic(const fs::path& root) {
+  const fs::path devices = root / "sys/bus/pci/devices";
+  return !list_directory(root / "sys/class/infiniband").empty() ||
+         std::ranges::any_of(list_directory(devices), [&](const std::string& name) {
+           const auto id = [&](const char* file) {
+             const std::string text = read_value(devices / name / file);  // "0x10de"
+             return parse_integer<unsigned>(text.substr(text.find('x') + 1), 16).value_or(0);
+           };
+           const unsigned vendor = id("vendor");
+           const unsigned pci_class = id("class") >> 8;
+           return gpu_vendor_of(vendor, pci_class) || nic_kind_of(vendor, pci_class, false);
+         });
+}
+
 void add_linux_facts(Machine& machine, const fs::path& root) {
   std::vector<Nic> usable;
   for (Nic& nic : machine.nics) {

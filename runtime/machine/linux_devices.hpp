@@ -9,6 +9,9 @@
 
 namespace rankbind {
 
+// From what the kernel has already read, without touching a device.
+bool may_have_gpu_or_nic(const std::filesystem::path& root = "/");
+
 // Adds NIC link layers, rates and names, and ROCm's devices, order and links. Drops the devices
 // that no program could use: GPUs held for a VM, and NICs that have no driver or cannot be opened.
 void add_linux_facts(Machine& machine, const std::filesystem::path& root = "/");

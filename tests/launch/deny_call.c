@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
   if (argc < 3) {
     return 2;
   }
-  const unsigned call = strcmp(argv[1], "set_mempolicy") == 0 ? SYS_set_mempolicy : SYS_sched_setaffinity;
+  const unsigned call =
+      strcmp(argv[1], "set_mempolicy") == 0 ? SYS_set_mempolicy : SYS_sched_setaffinity;
   struct sock_filter steps[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),

@@ -39,7 +39,8 @@ int main(int argc, char** argv) {
       rankbind_mpi_gather(MPI_COMM_WORLD, rankbind_self(opened) == 1 ? NULL : &gathered);
   check(rankbind_mpi_gather(MPI_COMM_WORLD, &gathered));
 
-  printf("{\"rank\": %d, \"refusals\": [%d, %d], ", rankbind_self(gathered), (int)too_early, (int)one_null);
+  printf("{\"rank\": %d, \"refusals\": [%d, %d], ", rankbind_self(gathered), (int)too_early,
+         (int)one_null);
   print_map("opened", opened);
   print_map("gathered", gathered);
   printf("\"split_sizes\": [");

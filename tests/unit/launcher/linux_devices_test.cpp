@@ -27,6 +27,19 @@ TEST(LinuxDevices, PortsGiveRateAndLinkLayerAndClosedNicsAreDropped) {
   EXPECT_EQ(machine.nics[0].gigabits_per_second, 400);
 }
 
+TEST(LinuxDevices, ADeviceScanIsNeededOnlyForAGpuOrAnRdmaNic) {
+  const auto needs_scan = [](const char* vendor, const char* pci_class) {
+    const ScratchDirectory root;
+    root.write("sys/bus/pci/devices/0000:01:00.0/vendor", vendor);
+    root.write("sys/bus/pci/devices/0000:01:00.0/class", pci_class);
+    return may_have_gpu_or_nic(root.path());
+  };
+  EXPECT_TRUE(needs_scan("0x10de\n", "0x030200\n"));
+  EXPECT_TRUE(needs_scan("0x17db\n", "0x020000\n"));
+  EXPECT_FALSE(needs_scan("0x1a03\n", "0x030000\n"));
+  EXPECT_FALSE(needs_scan("0x8086\n", "0x020000\n"));
+}
+
 TEST(LinuxDevices, SlingshotGetsItsNameAndState) {
   const ScratchDirectory root;
   root.write("sys/bus/pci/devices/0000:01:00.0/cxi/cxi2/dev", "");
