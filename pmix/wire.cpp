@@ -102,7 +102,7 @@ class Writer {
   }
   template <typename T>
   void put(const T& record) {
-    std::apply([this](const auto&... field) { (put(field), ...); }, fields(record));
+    std::apply([this](const auto&... field) { (this->put(field), ...); }, fields(record));
   }
 
   [[nodiscard]] const std::string& text() const { return text_; }
@@ -165,7 +165,7 @@ class Reader {
   }
   template <typename T>
   void get(T& record) {
-    std::apply([this](auto&... field) { (get(field), ...); }, fields(record));
+    std::apply([this](auto&... field) { (this->get(field), ...); }, fields(record));
   }
 
   [[nodiscard]] bool read_whole() const { return intact_ && rest_.empty(); }

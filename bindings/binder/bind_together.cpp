@@ -181,7 +181,7 @@ JobMap map_from(const JobView& view, const Launch& launch, MapEntry own) {
 
 Plan plan_from(JobView view, bool with_placements) {
   Plan plan{.warnings = review_job(view.hosts)};
-  const auto quiet = std::make_shared<NodePlan>();
+  const auto quiet = std::make_shared<const NodePlan>();
   for (std::size_t host = 0; host < view.hosts.size(); ++host) {
     HostNews& news = view.hosts[host];
     NodePlan node = with_placements ? std::move(*view.plans[host]) : NodePlan{};
@@ -190,7 +190,7 @@ Plan plan_from(JobView view, bool with_placements) {
         {.name = std::move(news.name),
          .nvlink_domain = std::move(news.nvlink_domain),
          .ranks = std::move(news.ranks),
-         .node = node == *quiet ? quiet : std::make_shared<NodePlan>(std::move(node))});
+         .node = node == *quiet ? quiet : std::make_shared<const NodePlan>(std::move(node))});
   }
   return plan;
 }

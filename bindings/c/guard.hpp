@@ -33,7 +33,7 @@ T& required(T* pointer, const char* name) {
 }
 
 template <typename Body>
-rankbind_status guard(Body body) noexcept {
+rankbind_status guard(const Body& body) noexcept {
   try {
     body();
     return RANKBIND_OK;

@@ -74,14 +74,14 @@ static int needs_wrapper(char** argv, char** envp) {
                                     : find_variable(envp, RANKBIND_BOUND_VARIABLE) == NULL;
 }
 
-struct self {
+struct Self {
   const char* path;
   int after_loader;
 };
 
 static int find_self(struct dl_phdr_info* object, size_t size, void* result) {
   (void)size;
-  struct self* self = result;
+  struct Self* self = result;
   for (int i = 0; i < object->dlpi_phnum; ++i) {
     const ElfW(Phdr)* segment = &object->dlpi_phdr[i];
     if (segment->p_type == PT_LOAD &&
@@ -195,10 +195,11 @@ static void run_wrapper(char* wrapper, const char* file, char** arguments, char*
   enum { own_words = 4, preload_word = 2 };
   const size_t argument_count = count_words(arguments);
   const size_t bytes = (own_words + argument_count + count_words(envp) + 2) * sizeof(char*);
-  char** command = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (command == MAP_FAILED) {
+  void* memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
     return;
   }
+  char** command = (char**)memory;
   const char* own[own_words] = {wrapper, RANKBIND_RESUME_COMMAND, "", file};
   memcpy((void*)command, (void*)own, sizeof own);
   memcpy((void*)(command + own_words), (void*)arguments, argument_count * sizeof(char*));
@@ -210,7 +211,7 @@ static void run_wrapper(char* wrapper, const char* file, char** arguments, char*
     undo_openmp_pinning();
     syscall(SYS_execve, wrapper, command, variables);
   }
-  munmap((void*)command, bytes);
+  munmap(memory, bytes);
 }
 
 static void warn(const char* local_rank, const char* cause, const char* detail, const char* cure) {
@@ -226,7 +227,7 @@ static void warn(const char* local_rank, const char* cause, const char* detail, 
 }
 
 static void bind_rank(const char* local_rank, int argc, char** argv, char** envp) {
-  struct self self = {"", 0};
+  struct Self self = {"", 0};
   dl_iterate_phdr(find_self, &self);
   const char* file = (const char*)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
   char** arguments = original_arguments(file, argc, argv);

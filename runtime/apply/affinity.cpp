@@ -96,13 +96,13 @@ std::error_code bind_all_threads(const CpuSet& cpus) {
 }
 
 CpuSet grantable_cpus() {
-  const CpuSet own = thread_cpus().value_or(CpuSet{});
+  CpuSet own = thread_cpus().value_or(CpuSet{});
   const CpuSet online = online_cpus().value_or(own);
   // Asking the kernel works under any cgroup version and in any container.
   if (own == online || set_thread_cpus(0, online)) {
     return own;
   }
-  const CpuSet granted = thread_cpus().value_or(own);
+  CpuSet granted = thread_cpus().value_or(own);
   static_cast<void>(set_thread_cpus(0, own));
   return granted;
 }

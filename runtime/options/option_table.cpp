@@ -1,6 +1,7 @@
 #include "runtime/options/option_table.hpp"
 
 #include <charconv>
+#include <cmath>
 
 #include "runtime/support/names.hpp"
 #include "runtime/support/shell_words.hpp"
@@ -92,7 +93,7 @@ std::chrono::milliseconds seconds(Text text) {
   double value = 0;
   const char* const first = text.data();
   if (std::from_chars(first, first + text.size(), value).ptr != first + text.size() ||
-      !(value >= 0.001 && value <= max_timeout_seconds)) {
+      std::isnan(value) || value < 0.001 || value > max_timeout_seconds) {
     throw InputError("use a number of seconds from 0.001 to {}", max_timeout_seconds);
   }
   return std::chrono::milliseconds(static_cast<long>(value * 1000));

@@ -114,7 +114,7 @@ std::optional<fs::path> find_config(const Environment& environment) {
     directories.emplace_back(directory);
   }
   for (const fs::path& directory : directories) {
-    const fs::path file = directory / "rankbind/config.toml";
+    fs::path file = directory / "rankbind/config.toml";
     if (file.is_absolute() && access(file.c_str(), F_OK) == 0) {
       return file;
     }
@@ -151,7 +151,8 @@ Settings parse_config(std::string_view text, const fs::path& file) {
       throw InputError("{}: {} takes a word, a number or a plain list", where, name);
     }
     const bool is_path = option->kind == OptionKind::path;
-    const Setting setting{is_path ? beside(file, *value) : *value, where + ", " + name};
+    const Setting setting{is_path ? beside(file, *value) : *value,
+                          fmt::format("{}, {}", where, name)};
     if (!settings.emplace(option->name, setting).second) {
       throw InputError("{}: {} is set twice; keep one", where, option->name);
     }

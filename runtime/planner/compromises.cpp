@@ -162,6 +162,7 @@ Finding traffic_crosses_pcie(const Review& review) {
     return {};
   }
   std::vector<std::string> names;
+  names.reserve(groups.size());
   for (const Indices& group : groups) {
     names.push_back(IndexSet::of(group).to_list());
   }

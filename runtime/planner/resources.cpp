@@ -50,7 +50,7 @@ CpuSet usable_cpus(const Machine& machine, const CpuSet& given, const Policy& po
 }
 
 IndexSet listed_gpus(const Machine& machine, const Policy& policy) {
-  const IndexSet all = IndexSet::of(first_indices(machine.gpus.size()));
+  IndexSet all = IndexSet::of(first_indices(machine.gpus.size()));
   if (!policy.gpus) {
     return all;
   }

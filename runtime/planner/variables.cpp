@@ -50,6 +50,7 @@ std::vector<std::string> entries_for(const Nic& nic) {
     return {nic.name};
   }
   std::vector<std::string> entries;
+  entries.reserve(nic.live_ports.size());
   for (const int port : nic.live_ports) {
     entries.push_back(fmt::format("{}:{}", nic.name, port));
   }

@@ -29,10 +29,12 @@ std::string distance_table(const Machine& machine, const HostPlan& host) {
   for (std::size_t local = 0; local < host.ranks.size(); ++local) {
     const Placement& placement = host.node->placements[local];
     std::vector<std::string> gpus;
+    gpus.reserve(placement.gpus.size());
     for (const AssignedGpu& gpu : placement.gpus) {
       gpus.push_back(fmt::format("{}: {}", gpu.index, in_words(gpu.distance)));
     }
     std::vector<std::string> nics;
+    nics.reserve(placement.nics.size());
     for (const AssignedNic& nic : placement.nics) {
       nics.push_back(fmt::format("{}: {}", nic_label(nic), in_words(nic.distance)));
     }

@@ -120,10 +120,12 @@ std::string plan_table(const Plan& plan) {
   for (const PlannedRank& rank : ranks_in_order(plan)) {
     const Placement& placement = *rank.placement;
     std::vector<std::string> gpus;
+    gpus.reserve(placement.gpus.size());
     for (const AssignedGpu& gpu : placement.gpus) {
       gpus.push_back(fmt::format("{} ({})", gpu.index, to_string(gpu.bus_id)));
     }
     std::vector<std::string> nics;
+    nics.reserve(placement.nics.size());
     for (const AssignedNic& nic : placement.nics) {
       nics.push_back(nic_label(nic));
     }

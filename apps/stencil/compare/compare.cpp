@@ -120,10 +120,9 @@ Result launch(const std::string& command, Mode mode, Progress& progress,
 }
 
 // Each repeat starts with another mode, so that drift in the machine favours none.
-std::vector<Case> measure(const CompareOptions& options) {
+void measure(const CompareOptions& options, std::vector<Case>& cases) {
   Progress progress(true);
   std::set<std::string> warnings;
-  std::vector<Case> cases;
   const std::size_t runs_a_case = options.repeats * modes.size();
   for (const Problem& problem : options.problems) {
     Case each{problem};
@@ -145,7 +144,6 @@ std::vector<Case> measure(const CompareOptions& options) {
     }
     cases.push_back(each);
   }
-  return cases;
 }
 
 // Checked before the runs, which may take long. Follows links, so that none is replaced.
@@ -182,11 +180,23 @@ void replace_file(const fs::path& path, const std::string& content) {
 
 void compare(const CompareOptions& options) {
   const fs::path plot = options.plot.empty() ? "" : plot_path(options.plot);
-  const std::vector<Case> cases = measure(options);
-  fmt::print("{}", options.settings.json ? json_of(cases) : text_of(cases));
-  if (!plot.empty()) {
-    replace_file(plot, plot_of(cases));
+  std::vector<Case> cases;
+  const auto report = [&] {
+    fmt::print("{}", options.settings.json ? json_of(cases) : text_of(cases));
+    if (!plot.empty()) {
+      replace_file(plot, plot_of(cases));
+    }
+  };
+  try {
+    measure(options, cases);
+  } catch (const std::exception&) {
+    // The cases that did finish may have taken long.
+    if (!cases.empty()) {
+      report();
+    }
+    throw;
   }
+  report();
 }
 
 }  // namespace stencil

@@ -6,7 +6,9 @@
 namespace rankbind {
 namespace {
 
-const std::string one_core = "[[cores]]\ncpus = '0'\n";
+Machine one_core_with(const std::string& devices) {
+  return described("[[cores]]\ncpus = '0'\n" + devices);
+}
 
 TEST(LinuxDevices, PortsGiveRateAndLinkLayerAndClosedNicsAreDropped) {
   const ScratchDirectory root;
@@ -18,8 +20,8 @@ TEST(LinuxDevices, PortsGiveRateAndLinkLayerAndClosedNicsAreDropped) {
         "");
   }
   root.write("dev/infiniband/uverbs1", "");
-  Machine machine = described(
-      one_core + "[[nics]]\nname = ['m1', 'm2', 'm3']\nbus_id = ['01:00.0', '02:00.0', '03:00.0']");
+  Machine machine = one_core_with(
+      "[[nics]]\nname = ['m1', 'm2', 'm3']\nbus_id = ['01:00.0', '02:00.0', '03:00.0']");
   add_linux_facts(machine, root.path());
   ASSERT_EQ(machine.nics.size(), 1);
   EXPECT_EQ(machine.nics[0].name, "m1");
@@ -45,7 +47,7 @@ TEST(LinuxDevices, SlingshotGetsItsNameAndState) {
   root.write("sys/bus/pci/devices/0000:01:00.0/cxi/cxi2/dev", "");
   root.write("sys/bus/pci/devices/0000:01:00.0/net/hsn2/operstate", "down\n");
   root.write("dev/cxi2", "");
-  Machine machine = described(one_core + "[[nics]]\nkind = 'Slingshot'\nbus_id = '01:00.0'");
+  Machine machine = one_core_with("[[nics]]\nkind = 'Slingshot'\nbus_id = '01:00.0'");
   add_linux_facts(machine, root.path());
   EXPECT_EQ(machine.nics.at(0).name, "cxi2");
   EXPECT_TRUE(machine.nics.at(0).live_ports.empty());
@@ -59,8 +61,7 @@ TEST(LinuxDevices, RocmsDriverGivesOrderPartitionsAndLinks) {
   root.write(nodes + "2/properties", "simd_count 4\nlocation_id 256\ndomain 0\nunique_id 7\n");
   root.write(nodes + "3/properties", "simd_count 4\nlocation_id 257\ndomain 0\nunique_id 7\n");
   root.write(nodes + "1/io_links/0/properties", "type 11\nnode_to 2\nmax_bandwidth 50000\n");
-  Machine machine =
-      described(one_core + "[[gpus]]\nvendor = 'AMD'\nbus_id = ['01:00.0', '02:00.0']");
+  Machine machine = one_core_with("[[gpus]]\nvendor = 'AMD'\nbus_id = ['01:00.0', '02:00.0']");
   add_linux_facts(machine, root.path());
   EXPECT_EQ(variable_of(plan_ranks(machine, 3), "ROCR_VISIBLE_DEVICES"),
             "1 | 2 | GPU-00000000000000ff");
