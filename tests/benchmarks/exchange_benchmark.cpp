@@ -10,7 +10,7 @@
 
 #include <unordered_map>
 
-#include "bindings/binder/binder.hpp"
+#include "bindings/binder/steps.hpp"
 #include "pmix/exchange.hpp"
 #include "runtime/apply/affinity.hpp"
 #include "runtime/support/files.hpp"
@@ -82,7 +82,8 @@ class SimulatedJob {
     // Their warnings would come again in every iteration.
     dup2(FileDescriptor(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDERR_FILENO);
     for (const Rank rank : ranks_of_host(0)) {
-      launch(rank);
+      // Each posts its record, and then misses those of the ranks whose turn is still to come.
+      static_cast<void>(attempt([&] { launch(rank); }));
     }
   }
   SimulatedJob(const SimulatedJob&) = delete;
