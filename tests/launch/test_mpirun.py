@@ -141,6 +141,13 @@ def test_the_report_is_written_once_and_matches_the_kernel(
     assert [path.name for path in tmp_path.iterdir()] == ["map.json"]
 
 
+def test_with_an_exchange_only_one_rank_of_a_node_discovers_it(mpirun, rankbind, machine, probe):
+    # The second rank runs where the file is not.
+    wrapped = ["-np", 1, rankbind, "--scope", "job", "--machine", machine.name, probe]
+    job = run(mpirun, "--wdir", machine.parent, wrapped, ":", "--wdir", "/", wrapped)
+    assert job.silent().each("cpus") == PLANNED
+
+
 def test_the_report_goes_to_stderr(mpirun, rankbind, machine):
     job = run(mpirun, "-np", 2, rankbind, "--machine", machine, "--report", "true").ok()
     assert job.out == ""
