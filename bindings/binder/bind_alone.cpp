@@ -3,6 +3,7 @@
 #include "bindings/binder/messages.hpp"
 #include "bindings/binder/steps.hpp"
 #include "runtime/planner/given_plans.hpp"
+#include "runtime/planner/gpu_lists.hpp"
 #include "runtime/planner/node_planner.hpp"
 #include "runtime/report/text_reports.hpp"
 #include "runtime/support/text.hpp"
@@ -17,10 +18,8 @@ void keep_own_gpus(const Request& request, Machine machine, NodeJob& job) {
   const RankLimits own = job.ranks.at(self);
   for (RankLimits& limits : job.ranks) {
     limits.denied_gpus.clear();
-    std::erase_if(limits.variables, [](const auto& variable) {
-      return variable.first.ends_with("_VISIBLE_DEVICES") || variable.first == "ZE_AFFINITY_MASK" ||
-             variable.first == "GPU_DEVICE_ORDINAL";
-    });
+    std::erase_if(limits.variables,
+                  [](const auto& variable) { return is_gpu_list_variable(variable.first); });
   }
   machine.links.clear();  // NVML shows each rank only those of its own GPU
   Policy policy = request.options.policy;

@@ -7,6 +7,10 @@
 namespace rankbind {
 namespace {
 
+// By GpuVendor.
+constexpr std::array vendor_lists{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                  "ZE_AFFINITY_MASK"};
+
 // ROCm's list comes first. HIP then applies the first of these that is set to what it left.
 constexpr std::array hip_lists{"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
 
@@ -54,8 +58,11 @@ GpuNumbers number_in_order(std::size_t count, const Indices& order) {
 }  // namespace
 
 const char* gpu_list_variable(GpuVendor vendor) {
-  constexpr std::array names{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
-  return names.at(number(vendor));
+  return vendor_lists.at(number(vendor));
+}
+
+bool is_gpu_list_variable(std::string_view name) {
+  return std::ranges::count(vendor_lists, name) + std::ranges::count(hip_lists, name) > 0;
 }
 
 GpuNumbers number_gpus(const Machine& machine, GpuVendor vendor,

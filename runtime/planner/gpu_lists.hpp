@@ -12,6 +12,9 @@ namespace rankbind {
 
 const char* gpu_list_variable(GpuVendor vendor);
 
+// Whether any vendor's runtime takes its GPUs from this variable.
+bool is_gpu_list_variable(std::string_view name);
+
 // For each GPU of the machine, the index by which the vendor's runtime knows it in one process.
 // Other vendors' GPUs, and those that the process cannot open, have none.
 using GpuNumbers = std::vector<std::optional<std::size_t>>;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/planner/gpu_lists.hpp"
 #include "runtime/planner/locality.hpp"
 #include "runtime/support/text.hpp"
 
@@ -74,9 +75,8 @@ std::string script_line(const std::string& name, const std::optional<std::string
     return "unset " + name;
   }
   const std::string set = fmt::format("export {}={}", name, shell_word(*value));
-  const bool gpu_list = name.ends_with("_VISIBLE_DEVICES") || name == "ZE_AFFINITY_MASK";
-  return gpu_list ? fmt::format("gpus {} {}", name, shell_word(*value))
-                  : fmt::format("[ -n \"${{{}+set}}\" ] || {}", name, set);
+  return is_gpu_list_variable(name) ? fmt::format("gpus {} {}", name, shell_word(*value))
+                                    : fmt::format("[ -n \"${{{}+set}}\" ] || {}", name, set);
 }
 
 // For formats that tell hosts apart only by their rank count.
