@@ -1,4 +1,5 @@
-# The libraries that the rankbind command needs, then the optional ones.
+# The libraries that the rankbind command needs, then the optional ones. Each of those sets a
+# variable with_NAME.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -22,10 +23,34 @@ if(RANKBIND_FORTRAN AND CMAKE_Fortran_COMPILER)
 endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
+if(NOT CMAKE_CROSSCOMPILING)
+  set(MPI_DETERMINE_LIBRARY_VERSION ON)
+endif()
 if(RANKBIND_MPI)
   find_package(MPI)
 endif()
 set(with_mpi OFF)
 if(RANKBIND_MPI AND MPI_CXX_FOUND)
   set(with_mpi ON)
+endif()
+
+set(with_stencil OFF)
+if(RANKBIND_STENCIL AND with_mpi)
+  find_package(OpenMP COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    set(with_stencil ON)
+  endif()
+endif()
+
+set(with_yaml OFF)
+if(RANKBIND_YAML)
+  pkg_check_modules(yaml-cpp IMPORTED_TARGET yaml-cpp>=0.7)
+  if(yaml-cpp_FOUND)
+    set(with_yaml ON)
+  endif()
+endif()
+
+set(with_scotch OFF)
+if(RANKBIND_SCOTCH)
+  include(${CMAKE_CURRENT_LIST_DIR}/Scotch.cmake)
 endif()

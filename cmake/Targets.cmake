@@ -14,8 +14,18 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
 
-set(CMAKE_INSTALL_RPATH $ORIGIN)
+# Paths within the installation are relative, so it can be moved. The tarball keeps the libraries that
+# it carries in lib/rankbind.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(outside_rpath ${CMAKE_INSTALL_RPATH})
+set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/rankbind ${outside_rpath})
+
+function(rankbind_install_program target)
+  file(RELATIVE_PATH lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET ${target} PROPERTY INSTALL_RPATH
+               $ORIGIN/${lib} $ORIGIN/${lib}/rankbind ${outside_rpath})
+  install(TARGETS ${target})
+endfunction()
 
 # Designated initialisers leave fields at their defaults on purpose.
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
@@ -64,7 +74,5 @@ function(rankbind_add_library name export_name)
     target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
     install(DIRECTORY include/ TYPE INCLUDE)
   endif()
-  install(TARGETS ${name} EXPORT rankbind
-          LIBRARY COMPONENT ${export_name} NAMELINK_COMPONENT Unspecified
-          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(TARGETS ${name} EXPORT rankbind INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endfunction()

@@ -6,59 +6,11 @@
 
 #include <algorithm>
 
-#include "runtime/options/option_table.hpp"
-#include "runtime/report/table.hpp"
+#include "apps/rankbind/help.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
 namespace {
-
-constexpr auto all_commands = std::to_array<Command>({
-    {"exec", command::exec, "[--] PROGRAM [ARGUMENT...]",
-     "Bind this rank, then run the program; the word exec may be left out"},
-    {"run", command::run, "[--] PROGRAM [ARGUMENT...]",
-     "Start the job with mpirun or srun, its ranks ordered across the hosts"},
-    {"plan", command::plan, "", "Show the plan for this machine or any other; binds nothing"},
-    {"machine", command::machine, "", "Show what was discovered"},
-    {"check", command::check, "[PID...]",
-     "Audit running processes: these, or all your ranks on this node"},
-});
-
-std::string flag_names(const OptionSpec& option, std::string_view separator) {
-  return option.short_flag == '\0'
-             ? fmt::format("--{}", option.name)
-             : fmt::format("-{}{}--{}", option.short_flag, separator, option.name);
-}
-
-bool takes_no_word(const OptionSpec& option) {
-  return option.kind == OptionKind::flag || option.kind == OptionKind::optional_value;
-}
-
-std::string help_text(const Command& command) {
-  std::string text =
-      fmt::format("Usage: rankbind {} [OPTION...] {}", command.name, command.operands);
-  text = fmt::format("{}\n{}.\n\n", trim(text), command.summary);
-  std::vector<Row> rows;
-  for (const OptionSpec& option : option_table()) {
-    if ((option.commands & command.bit) != 0) {
-      const std::string value = option.kind == OptionKind::optional_value
-                                    ? fmt::format("[={}]", option.value_name)
-                                    : fmt::format(" {}", option.value_name);
-      rows.push_back({"  " + flag_names(option, ", ") + value, std::string(option.help)});
-    }
-  }
-  text += format_table(rows);
-  if (command.bit == command::exec) {
-    rows.clear();
-    for (const Command& other : commands()) {
-      rows.push_back({fmt::format("  rankbind {}", other.name), std::string(other.summary)});
-    }
-    text += "\nCommands, each with its own --help:\n" + format_table(rows);
-  }
-  return text +
-         "\nEach option is also a variable (RANKBIND_GPUS_PER_RANK) and a key in the config "
-         "file.\n";
-}
 
 [[noreturn]] void refuse_flag(const Command& command, std::string_view flag) {
   const std::string_view bare = flag.substr(0, flag.find('='));
@@ -69,7 +21,7 @@ std::string help_text(const Command& command) {
       names.emplace_back(option.name);
     } else if (name == option.name || name == std::string_view(&option.short_flag, 1)) {
       const auto taker = std::ranges::find_if(
-          commands(), [&](const Command& other) { return (option.commands & other.bit) != 0; });
+          commands, [&](const Command& other) { return (option.commands & other.bit) != 0; });
       throw InputError("{} is an option of `rankbind {}`, not of `rankbind {}`; leave it out", bare,
                        taker->name, command.name);
     }
@@ -91,7 +43,7 @@ std::size_t count_own_arguments(const Command& command, const Arguments& argumen
     const auto table = option_table();
     const auto option = std::ranges::find_if(table, [&](const OptionSpec& candidate) {
       return (candidate.commands & command.bit) != 0 &&
-             std::ranges::count(split(flag_names(candidate, ","), ","), flag) > 0;
+             std::ranges::count(flags_for(candidate), flag) > 0;
     });
     if (option == table.end() && word != "-h" && word != "--help" && word != "--version") {
       refuse_flag(command, word);
@@ -99,16 +51,12 @@ std::size_t count_own_arguments(const Command& command, const Arguments& argumen
     if (word.ends_with('=') && flag.size() + 1 == word.size()) {
       throw InputError("{} has nothing after the '='; give it a value, or leave it out", flag);
     }
-    count += option != table.end() && !takes_no_word(*option) && flag == word ? 1 : 0;
+    count += option != table.end() && option->takes_next_word() && flag == word ? 1 : 0;
   }
   return std::min(count, arguments.size());
 }
 
 }  // namespace
-
-std::span<const Command> commands() {
-  return all_commands;
-}
 
 CommandLine parse_command_line(const Command& command, const Arguments& arguments) {
   const auto own_end =
@@ -121,16 +69,15 @@ CommandLine parse_command_line(const Command& command, const Arguments& argument
   app.set_version_flag("--version", "");
   std::vector<std::pair<const OptionSpec*, const CLI::Option*>> declared;
   for (const OptionSpec& option : option_table()) {
-    const std::string names = flag_names(option, ",");
-    declared.emplace_back(&option, takes_no_word(option) ? app.add_flag(names)->take_all()
-                                                         : app.add_option(names)->take_all());
+    const std::string names = join(flags_for(option));
+    declared.emplace_back(&option, option.takes_next_word() ? app.add_option(names)->take_all() : app.add_flag(names)->take_all());
   }
   try {
     app.parse(Arguments(std::make_reverse_iterator(own_end), arguments.rend()));
   } catch (const CLI::CallForHelp&) {
     return {.answer = help_text(command)};
   } catch (const CLI::CallForVersion&) {
-    return {.answer = "rankbind " RANKBIND_VERSION "\n"};
+    return {.answer = version_text()};
   } catch (const CLI::ParseError& error) {
     throw InputError("{}; see `rankbind {} --help`", error.what(), command.name);
   }
@@ -139,7 +86,7 @@ CommandLine parse_command_line(const Command& command, const Arguments& argument
       const bool adds_up = option->kind == OptionKind::arguments;
       line.flags[std::string(option->name)] = {
           adds_up ? join(parsed->results(), " ") : parsed->results().back(),
-          flag_names(*option, " or ")};
+          join(flags_for(*option), " or ")};
     }
   }
   if (command.operands.empty() && !line.operands.empty()) {

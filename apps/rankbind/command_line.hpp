@@ -1,25 +1,15 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "apps/rankbind/command_table.hpp"
 #include "runtime/options/settings.hpp"
 
 namespace rankbind {
 
 using Arguments = std::vector<std::string>;
-
-struct Command {
-  std::string_view name;
-  unsigned bit;               // in OptionSpec::commands
-  std::string_view operands;  // for the usage line; empty if it takes none
-  std::string_view summary;
-};
-
-std::span<const Command> commands();
 
 struct CommandLine {
   Settings flags;

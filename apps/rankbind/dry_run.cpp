@@ -146,6 +146,11 @@ DryRun plan_dry_run(const Options& options, const Environment& environment, Deta
                           ? order_by_pattern(options, slots_of(hosts, options.order_gpus, nodes),
                                              run.plan.crossings)
                           : block_order(hosts);
+  if (options.order_gpus && !options.machine && options.policy.gpus_per_rank > 0 &&
+      run.machine.gpus.empty()) {
+    run.plan.warnings.push_back({"this node has no GPU for --order-gpus to order by",
+                                 "describe the job's hosts with --machine"});
+  }
 
   std::map<Indices, std::vector<Rank>> permuted;
   auto next = order.begin();

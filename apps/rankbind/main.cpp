@@ -7,7 +7,6 @@
 #include "apps/rankbind/commands.hpp"
 #include "bindings/binder/messages.hpp"
 #include "bindings/preload/protocol.h"
-#include "runtime/options/option_table.hpp"
 #include "runtime/support/files.hpp"
 
 namespace rankbind {
@@ -25,14 +24,16 @@ void configure_hwloc() {
 int dispatch(Invocation invocation) {
   Arguments& arguments = invocation.arguments;
   const std::string first = arguments.empty() ? "" : arguments.front();
-  const auto named = std::ranges::find(commands(), first, &Command::name);
-  if (named != commands().end() || first == RANKBIND_RESUME_COMMAND) {
-    arguments.erase(arguments.begin());
-  }
   if (first == RANKBIND_RESUME_COMMAND) {
+    arguments.erase(arguments.begin());
     return resume_command(invocation);
   }
-  const Command& chosen = named != commands().end() ? *named : commands().front();
+  const auto* const named = std::ranges::find(commands, first, &Command::name);
+  if (named != commands.end()) {
+    arguments.erase(arguments.begin());
+  }
+  const Command& chosen = named != commands.end() ? *named : commands.front();
+  // The wrapper parses for itself, so that only one rank of a node reports a mistake.
   if (chosen.bit == command::exec) {
     return exec_command(chosen, invocation);
   }
@@ -41,14 +42,16 @@ int dispatch(Invocation invocation) {
     print(*line.answer);
     return EXIT_SUCCESS;
   }
-  if (chosen.bit == command::check) {
-    return check_command(line, invocation.environment);
+  switch (chosen.bit) {
+    case command::run:
+      return run_command(line, invocation.environment);
+    case command::plan:
+      return plan_command(line, invocation.environment);
+    case command::check:
+      return check_command(line, invocation.environment);
+    default:
+      return machine_command(line, invocation.environment);
   }
-  if (chosen.bit == command::run) {
-    return run_command(line, invocation.environment);
-  }
-  return (chosen.bit == command::plan ? plan_command : machine_command)(line,
-                                                                        invocation.environment);
 }
 
 }  // namespace

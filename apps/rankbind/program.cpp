@@ -16,7 +16,7 @@ constexpr int exit_not_found = 127;
 
 std::string advice(const std::string& file, int error) {
   std::vector<std::string> names;
-  for (const Command& command : commands()) {
+  for (const Command& command : commands) {
     names.emplace_back(command.name);
   }
   if (const auto meant = closest_word(file, names); meant && error == ENOENT) {

@@ -1,11 +1,5 @@
 # The demo. It uses rankbind as any program would, through the public API alone.
 
-find_package(OpenMP QUIET COMPONENTS CXX)
-if(NOT with_mpi OR NOT OpenMP_CXX_FOUND)
-  message(STATUS "Skipping rankbind-stencil, which needs MPI and OpenMP")
-  return()
-endif()
-
 if(RANKBIND_SANITIZE OR RANKBIND_FUZZ)
   set(RANKBIND_CUDA OFF) # nvcc rejects their flags.
 endif()
@@ -34,6 +28,7 @@ if(stencil_has_cuda)
   find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR} ENV NCCL_ROOT PATH_SUFFIXES lib)
 endif()
 if(stencil_has_cuda AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  set(stencil_has_nccl ON)
   get_filename_component(nccl_directory ${NCCL_LIBRARY} DIRECTORY)
   target_sources(stencil_app PRIVATE job/nccl_courier.cpp)
   target_include_directories(stencil_app SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
@@ -46,9 +41,7 @@ endif()
 add_executable(rankbind-stencil main.cpp)
 target_link_libraries(rankbind-stencil PRIVATE stencil_app)
 
-file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(rankbind-stencil PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-install(TARGETS rankbind-stencil)
+rankbind_install_program(rankbind-stencil)
 if(stencil_has_cuda)
-  install(TARGETS rankbind-stencil-selftest)
+  rankbind_install_program(rankbind-stencil-selftest)
 endif()

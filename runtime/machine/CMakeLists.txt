@@ -37,7 +37,6 @@ foreach(machine_file IN LISTS machine_files)
 endforeach()
 file(CONFIGURE OUTPUT builtin_machines.inc CONTENT "@builtins@" @ONLY)
 target_include_directories(rankbind_description PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-install(FILES ${machine_files} DESTINATION ${CMAKE_INSTALL_DATADIR}/rankbind/machines)
 
 rankbind_add_module(discovery
   SOURCES discovery.cpp hwloc_devices.cpp hwloc_objects.cpp hwloc_processors.cpp hwloc_source.cpp

@@ -4,8 +4,7 @@ rankbind_add_module(network
 
 # Apart from the rest, so that only what reads network files needs yaml-cpp.
 rankbind_add_module(network_file SOURCES network_file.cpp PUBLIC rankbind_network)
-if(RANKBIND_YAML)
-  pkg_check_modules(yaml-cpp REQUIRED IMPORTED_TARGET yaml-cpp>=0.7)
+if(with_yaml)
   target_sources(rankbind_network_file PRIVATE topology_yaml.cpp)
   target_link_libraries(rankbind_network_file PRIVATE PkgConfig::yaml-cpp)
 else()

@@ -6,8 +6,8 @@ namespace rankbind {
 
 Network parse_topology_yaml(const std::string& /*text*/, std::string_view source) {
   throw InputError(
-      "{} is YAML, which this build cannot read; use a topology.conf, or build with "
-      "-DRANKBIND_YAML=ON",
+      "{} is YAML, which this build cannot read; use a topology.conf, or install yaml-cpp and "
+      "build again",
       source);
 }
 

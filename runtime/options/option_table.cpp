@@ -1,7 +1,9 @@
 #include "runtime/options/option_table.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <iterator>
 
 #include "runtime/support/names.hpp"
 #include "runtime/support/shell_words.hpp"
@@ -107,6 +109,9 @@ std::optional<std::string> report_target(Text text) {
   return wanted || text == "-" ? "" : std::string(text);
 }
 
+template <typename Enum>
+constexpr auto choices = words(Enum{});
+
 using enum OptionKind;
 constexpr unsigned placing = command::exec | command::plan | command::run;
 constexpr unsigned launching = command::exec | command::run;
@@ -115,85 +120,91 @@ constexpr unsigned any_command = placing | command::machine | command::check;
 
 // clang-format off
 constexpr std::array table = std::to_array<OptionSpec>({
-    {"ranks", value, "N", ordering, "Ranks in the job (default: the grid's, or one for each slot or GPU)",
-     [](Options& o, Text t) { o.ranks = count_in(t, 1, max_ranks); }, 'n'},
-    {"hosts", value, "LIST", ordering, "The job's hosts, as a Slurm host list such as n[01-16]",
+    {Topic::hosts, "ranks", value, "N", ordering, "Ranks in the job (default: the grid's, or one for each slot or GPU)",
+     [](Options& o, Text t) { o.ranks = count_in(t, 1, max_ranks); }, {}, 'n'},
+    {Topic::hosts, "hosts", value, "LIST", ordering, "The job's hosts, as a Slurm host list such as n[01-16]",
      [](Options& o, Text t) { o.hosts = not_empty(t); }},
-    {"hostfile", path, "FILE", ordering, "The job's hosts, as an Open MPI hostfile",
+    {Topic::hosts, "hostfile", path, "FILE", ordering, "The job's hosts, as an Open MPI hostfile",
      [](Options& o, Text t) { o.hostfile = not_empty(t); }},
-    {"ranks-per-host", value, "N", ordering, "Take only as many of the hosts as the job needs at N ranks each",
+    {Topic::hosts, "ranks-per-host", value, "N", ordering, "Take only as many of the hosts as the job needs at N ranks each",
      [](Options& o, Text t) { o.ranks_per_host = count_in(t, 1, max_ranks_per_host); }},
-    {"segment", value, "N", ordering, "Take hosts in groups of N that each lie in one block",
+    {Topic::hosts, "segment", value, "N", ordering, "Take hosts in groups of N that each lie in one block",
      [](Options& o, Text t) { o.segment = count_in(t, 1, max_ranks); }},
-    {"network", path, "FILE", ordering, "The cluster's wiring, as Slurm's topology.conf or topology.yaml",
+    {Topic::hosts, "network", path, "FILE", ordering, "The cluster's wiring, as Slurm's topology.conf or topology.yaml",
      [](Options& o, Text t) { o.network = not_empty(t); }},
-    {"grid", value, "AxBxC", ordering, "Keep the neighbours of this row-major grid of ranks together",
+
+    {Topic::pattern, "grid", value, "AxBxC", ordering, "Keep the neighbours of this row-major grid of ranks together",
      [](Options& o, Text t) { o.grid = not_empty(t); }},
-    {"periodic", optional_value, "LIST", ordering, "The grid wraps round in every dimension, or as =1,0,1 says",
+    {Topic::pattern, "periodic", optional_value, "LIST", ordering, "The grid wraps round in every dimension, or as =1,0,1 says",
      [](Options& o, Text t) { o.periodic = as_switch(t).value_or(true) ? not_empty(t) : ""; }},
-    {"weights", value, "LIST", ordering, "What a rank sends to one neighbour along each dimension of the grid",
+    {Topic::pattern, "weights", value, "LIST", ordering, "What a rank sends to one neighbour along each dimension of the grid",
      [](Options& o, Text t) { o.weights = not_empty(t); }},
-    {"traffic", path, "FILE", ordering, "Order ranks by this CSV table or Open MPI recording",
+    {Topic::pattern, "traffic", path, "FILE", ordering, "Order ranks by this CSV table or Open MPI recording",
      [](Options& o, Text t) { o.traffic = not_empty(t); }},
-    {"order-gpus", flag, "", ordering, "Follow the pattern inside hosts too; can corrupt NCCL collectives",
+    {Topic::pattern, "order-gpus", flag, "", ordering, "Follow the pattern inside hosts too; can corrupt NCCL collectives",
      [](Options& o, Text t) { o.order_gpus = yes_or_no(t); }},
-    {"launcher", value, "PROGRAM", command::run, "mpirun or srun, by name or path (default: srun in a Slurm job)",
-     [](Options& o, Text t) { o.launcher = not_empty(t); }},
-    {"launcher-args", arguments, "WORDS", command::run, "More arguments for the launcher, quoted as for a shell; may be repeated",
-     [](Options& o, Text t) { o.launcher_args = split_shell_words(t); }},
-    {"dry-run", flag, "", command::run, "Print the shell command, and start nothing",
-     [](Options& o, Text t) { o.dry_run = yes_or_no(t); }},
-    {"machine", path, "FILE", any_command, "Use this description or built-in machine in place of discovery",
-     [](Options& o, Text t) { o.machine = not_empty(t); }},
-    {"cpus", value, "LIST", placing, "Use only these CPUs (OS indices)",
+
+    {Topic::placement, "cpus", value, "LIST", placing, "Use only these CPUs (OS indices)",
      [](Options& o, Text t) { o.policy.cpus = cpu_list(t); }},
-    {"gpus", value, "LIST", placing, "Use only these GPUs (indices in PCI order, or UUIDs)",
+    {Topic::placement, "gpus", value, "LIST", placing, "Use only these GPUs (indices in PCI order, or UUIDs)",
      [](Options& o, Text t) { o.policy.gpus = name_list(t); }},
-    {"nics", value, "LIST", placing, "Use only these NICs (names or bus ids), or none",
+    {Topic::placement, "nics", value, "LIST", placing, "Use only these NICs (names or bus ids), or none",
      [](Options& o, Text t) { o.policy.nics = name_list(t); }},
-    {"gpus-per-rank", value, "N", placing, "1 (default); 0 for a CPU-only job; more picks the best-linked sets",
+    {Topic::placement, "gpus-per-rank", value, "N", placing, "1 (default); 0 for a CPU-only job; more picks the best-linked sets",
      [](Options& o, Text t) { o.policy.gpus_per_rank = count_in(t, 0, 1024); }},
-    {"gpu-visibility", value, "WORD", placing, "own (default); all (own first); ordered (position = local rank)",
-     [](Options& o, Text t) { o.policy.gpu_visibility = one_of<GpuVisibility>(t); }},
-    {"gpu-choice", value, "WORD", placing, "With fewer ranks than GPUs: linked (default), pack or spread",
-     [](Options& o, Text t) { o.policy.gpu_choice = one_of<GpuChoice>(t); }},
-    {"spare-cores", value, "WORD", placing, "Cores of a domain with no GPU: idle (default) or borrow",
-     [](Options& o, Text t) { o.policy.spare_cores = one_of<SpareCores>(t); }},
-    {"cores-per-rank", value, "N", placing, "Give each rank this many cores, not an even share",
+    {Topic::placement, "gpu-visibility", value, "WORD", placing, "own (default); all (own first); ordered (position = local rank)",
+     [](Options& o, Text t) { o.policy.gpu_visibility = one_of<GpuVisibility>(t); }, choices<GpuVisibility>},
+    {Topic::placement, "gpu-choice", value, "WORD", placing, "With fewer ranks than GPUs: linked (default), pack or spread",
+     [](Options& o, Text t) { o.policy.gpu_choice = one_of<GpuChoice>(t); }, choices<GpuChoice>},
+    {Topic::placement, "spare-cores", value, "WORD", placing, "Cores of a domain with no GPU: idle (default) or borrow",
+     [](Options& o, Text t) { o.policy.spare_cores = one_of<SpareCores>(t); }, choices<SpareCores>},
+    {Topic::placement, "cores-per-rank", value, "N", placing, "Give each rank this many cores, not an even share",
      [](Options& o, Text t) { o.policy.cores_per_rank = count_in(t, 1, id_limit); }},
-    {"reserve-cores", value, "N[/GROUP]", placing, "Leave the first N cores of each host, socket, numa or l3 to the system",
+    {Topic::placement, "reserve-cores", value, "N[/GROUP]", placing, "Leave the first N cores of each host, socket, numa or l3 to the system",
      [](Options& o, Text t) { o.policy.reservation = reservation(t); }},
-    {"one-thread-per-core", flag, "", placing, "Use only the first hardware thread of each core",
+    {Topic::placement, "one-thread-per-core", flag, "", placing, "Use only the first hardware thread of each core",
      [](Options& o, Text t) { o.policy.one_thread_per_core = yes_or_no(t); }},
-    {"pin-threads", flag, "", placing, "Pin each OpenMP thread to one of the rank's cores",
+    {Topic::placement, "pin-threads", flag, "", placing, "Pin each OpenMP thread to one of the rank's cores",
      [](Options& o, Text t) { o.policy.pin_threads = yes_or_no(t); }},
-    {"memory", value, "WORD", placing, "preferred (default), bind, interleave or none",
-     [](Options& o, Text t) { o.policy.memory = one_of<MemoryPolicy>(t); }},
-    {"plan", path, "FILE", command::exec | command::check, "A plan saved by `rankbind plan --json`, to apply or to compare with",
-     [](Options& o, Text t) { o.plan = not_empty(t); }},
-    {"local-order", value, "LIST", command::exec, "Permute the host's places, as `rankbind run --order-gpus` does: 0,2,1,3",
-     [](Options& o, Text t) { o.local_orders = parse_local_orders(t); }},
-    {"scope", value, "WORD", launching, "auto (default); job (exchange over PMIx); node (no connection)",
-     [](Options& o, Text t) { o.scope = one_of<Scope>(t); }},
-    {"timeout", value, "SECONDS", launching, "The longest wait for discovery or other ranks (default 30, and 1 more each 100 ranks)",
+    {Topic::placement, "memory", value, "WORD", placing, "preferred (default), bind, interleave or none",
+     [](Options& o, Text t) { o.policy.memory = one_of<MemoryPolicy>(t); }, choices<MemoryPolicy>},
+
+    {Topic::launch, "launcher", value, "PROGRAM", command::run, "mpirun or srun, by name or path (default: srun in a Slurm job)",
+     [](Options& o, Text t) { o.launcher = not_empty(t); }},
+    {Topic::launch, "launcher-args", arguments, "WORDS", command::run, "More arguments for the launcher, quoted as for a shell; may be repeated",
+     [](Options& o, Text t) { o.launcher_args = split_shell_words(t); }},
+    {Topic::launch, "dry-run", flag, "", command::run, "Print the shell command, and start nothing",
+     [](Options& o, Text t) { o.dry_run = yes_or_no(t); }},
+    {Topic::launch, "scope", value, "WORD", launching, "auto (default); job (exchange over PMIx); node (no connection)",
+     [](Options& o, Text t) { o.scope = one_of<Scope>(t); }, choices<Scope>},
+    {Topic::launch, "timeout", value, "SECONDS", launching, "The longest wait for discovery or other ranks (default 30, and 1 more each 100 ranks)",
      [](Options& o, Text t) { o.timeout = seconds(t); }},
-    {"report", optional_value, "FILE", launching, "Write the map, as read back from the kernel, to stderr or to =FILE",
-     [](Options& o, Text t) { o.report = report_target(t); }},
-    {"json", flag, "", any_command, "Write JSON, not a table",
-     [](Options& o, Text t) { o.json = yes_or_no(t); }},
-    {"strict", flag, "", placing, "Turn each warning into a failure",
+    {Topic::launch, "strict", flag, "", placing, "Turn each warning into a failure",
      [](Options& o, Text t) { o.strict = yes_or_no(t); }},
-    {"explain", flag, "", command::plan, "Give distances and reasons, and compare with the usual script",
+
+    {Topic::output, "report", optional_value, "FILE", launching, "Write the map, as read back from the kernel, to stderr or to =FILE",
+     [](Options& o, Text t) { o.report = report_target(t); }},
+    {Topic::output, "json", flag, "", any_command, "Write JSON, not a table",
+     [](Options& o, Text t) { o.json = yes_or_no(t); }},
+    {Topic::output, "explain", flag, "", command::plan, "Give distances and reasons, and compare with the usual script",
      [](Options& o, Text t) { o.explain = yes_or_no(t); }},
-    {"svg", path, "FILE", command::plan, "Also draw the first host's plan",
+    {Topic::output, "svg", path, "FILE", command::plan, "Also draw the first host's plan",
      [](Options& o, Text t) { o.svg = not_empty(t); }},
-    {"export", value, "WORD", command::plan, "rankfile, srun (masks), script, hostfile (SLURM_HOSTFILE) or cray (rank order)",
-     [](Options& o, Text t) { o.export_as = one_of<Export>(t); }},
-    {"save", path, "FILE", command::machine, "Write a description that --machine reads back",
+    {Topic::output, "export", value, "WORD", command::plan, "rankfile, srun (masks), script, hostfile (SLURM_HOSTFILE) or cray (rank order)",
+     [](Options& o, Text t) { o.export_as = one_of<Export>(t); }, choices<Export>},
+    {Topic::output, "save", path, "FILE", command::machine, "Write a description that --machine reads back",
      [](Options& o, Text t) { o.save = not_empty(t); }},
+
+    {Topic::files, "machine", path, "FILE", any_command, "Use this description or built-in machine in place of discovery",
+     [](Options& o, Text t) { o.machine = not_empty(t); }},
+    {Topic::files, "plan", path, "FILE", command::exec | command::check, "A plan saved by `rankbind plan --json`, to apply or to compare with",
+     [](Options& o, Text t) { o.plan = not_empty(t); }},
     // resolve_options reads this one before the others.
-    {"config", path, "FILE", any_command, "Read options from this TOML file, not the user's or the site's",
+    {Topic::files, "config", path, "FILE", any_command, "Read options from this TOML file, not the user's or the site's",
      [](Options& /*o*/, Text t) { not_empty(t); }},
+
+    {Topic::internal, "local-order", value, "LIST", command::exec, "How `rankbind run --order-gpus` tells each host to permute its places",
+     [](Options& o, Text t) { o.local_orders = parse_local_orders(t); }},
 });
 // clang-format on
 
@@ -201,6 +212,23 @@ constexpr std::array table = std::to_array<OptionSpec>({
 
 std::span<const OptionSpec> option_table() {
   return table;
+}
+
+std::vector<OptionSpec> listed_options(unsigned command) {
+  std::vector<OptionSpec> listed;
+  std::ranges::copy_if(table, std::back_inserter(listed), [&](const OptionSpec& option) {
+    return (option.commands & command) != 0 && option.topic != Topic::internal;
+  });
+  return listed;
+}
+
+std::vector<std::string> flags_for(const OptionSpec& option) {
+  std::vector<std::string> flags;
+  if (option.short_flag != '\0') {
+    flags.push_back({'-', option.short_flag});
+  }
+  flags.push_back(fmt::format("--{}", option.name));
+  return flags;
 }
 
 std::string variable_for(std::string_view option) {

@@ -1,9 +1,12 @@
-// Each option, declared once for its flag, its RANKBIND_ variable and its key in a config file.
+// Each option, declared once for its flag, its RANKBIND_ variable, its key in a config file, the
+// help, the man pages and completion.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/options/options.hpp"
 
@@ -26,7 +29,14 @@ enum class OptionKind {
   optional_value  // takes a value only after '='
 };
 
+// The headings under which the help and the man pages list options.
+enum class Topic { hosts, pattern, placement, launch, output, files, internal };
+constexpr auto words(Topic /*tag*/) {
+  return std::array{"Hosts", "Order of ranks", "Placement", "Launch", "Output", "Files", ""};
+}
+
 struct OptionSpec {
+  Topic topic;
   std::string_view name;
   OptionKind kind;
   std::string_view value_name;
@@ -34,10 +44,22 @@ struct OptionSpec {
   std::string_view help;
   // Throws InputError, which says only what is expected.
   void (*set)(Options&, std::string_view);
+  std::span<const char* const> choices;  // the words that it takes, for completion
   char short_flag = '\0';
+
+  [[nodiscard]] bool takes_next_word() const {
+    return kind != OptionKind::flag && kind != OptionKind::optional_value;
+  }
 };
 
+// Options of one topic are together.
 std::span<const OptionSpec> option_table();
+
+// Those that users of the command are told about.
+std::vector<OptionSpec> listed_options(unsigned command);
+
+// "-n", "--ranks".
+std::vector<std::string> flags_for(const OptionSpec& option);
 
 // "RANKBIND_GPUS_PER_RANK" for "gpus-per-rank".
 std::string variable_for(std::string_view option);

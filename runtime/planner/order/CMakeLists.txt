@@ -6,19 +6,9 @@ rankbind_add_module(order
 
 # Apart from the rest, so that only what orders by traffic needs Scotch.
 rankbind_add_module(traffic_order SOURCES traffic_order.cpp PUBLIC rankbind_order)
-if(RANKBIND_SCOTCH)
-  find_path(SCOTCH_INCLUDE_DIR scotch.h PATH_SUFFIXES scotch REQUIRED)
-  # The archive comes first: hidden inside librankbind-mpi, it cannot meet a program's own Scotch,
-  # whose integers may have another size.
-  find_library(RANKBIND_SCOTCH_LIBRARY NAMES libscotch.a scotch REQUIRED)
+if(with_scotch)
   target_sources(rankbind_traffic_order PRIVATE scotch.cpp)
-  target_include_directories(rankbind_traffic_order SYSTEM PRIVATE ${SCOTCH_INCLUDE_DIR})
-  target_link_libraries(rankbind_traffic_order PRIVATE ${RANKBIND_SCOTCH_LIBRARY} Threads::Threads)
-  # A shared Scotch cannot see the error handlers that a library hides.
-  if(NOT RANKBIND_SCOTCH_LIBRARY MATCHES "[.]a$")
-    find_library(RANKBIND_SCOTCHERR_LIBRARY scotcherr REQUIRED)
-    target_link_libraries(rankbind_traffic_order PRIVATE ${RANKBIND_SCOTCHERR_LIBRARY})
-  endif()
+  target_link_libraries(rankbind_traffic_order PRIVATE rankbind_scotch)
 else()
   target_sources(rankbind_traffic_order PRIVATE without_scotch.cpp)
 endif()

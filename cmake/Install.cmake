@@ -1,4 +1,4 @@
-# What lets other projects find an installation, wherever it has been moved to.
+# What lets other projects find an installation, wherever it has been moved to, and its data.
 
 include(CMakePackageConfigHelpers)
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/rankbind)
@@ -29,5 +29,7 @@ if(with_fortran)
                           -lrankbind-fortran)
 endif()
 
-install(DIRECTORY configs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/rankbind PATTERN machines EXCLUDE)
-install(DIRECTORY docs/ TYPE DOC)
+install(DIRECTORY configs/clusters configs/machines configs/modulefiles configs/sites
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/rankbind)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace rankbind {
+
+// The bash variables that completion.bash describes.
+std::string completion_tables();
+
+}  // namespace rankbind

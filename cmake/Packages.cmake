@@ -1,0 +1,29 @@
+# What CPack makes: a tarball and, where dpkg's tools are, a .deb.
+
+set(CPACK_GENERATOR TGZ)
+find_program(RANKBIND_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(RANKBIND_DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+
+set(CPACK_PACKAGE_FILE_NAME rankbind-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The rankbind maintainers")
+set(CPACK_PACKAGE_DESCRIPTION
+    "It binds CPUs and memory and selects GPUs and NICs before the program starts,
+as an mpirun or srun wrapper, a linked library or an LD_PRELOAD shim.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/CarryLibraries.cmake)
+set(CPACK_RANKBIND_BINDIR ${CMAKE_INSTALL_BINDIR})
+set(CPACK_RANKBIND_LIBDIR ${CMAKE_INSTALL_LIBDIR})
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+
+# `git archive` makes the source tarball; CPack's would take in the build folders.
+set(CPACK_SOURCE_GENERATOR "")
+include(CPack)

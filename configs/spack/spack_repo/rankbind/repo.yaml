@@ -1,0 +1,3 @@
+repo:
+  namespace: rankbind
+  api: v2.0
