@@ -15,9 +15,6 @@ if(with_mpi)
   target_link_libraries(linked_probe PRIVATE probe_report MPI::MPI_C rankbind::autobind)
   add_executable(map_probe map_probe.c)
   target_link_libraries(map_probe PRIVATE rankbind::mpi MPI::MPI_C)
-endif()
-
-if(with_mpi)
   add_executable(order_probe order_probe.c)
   target_link_libraries(order_probe PRIVATE rankbind::mpi MPI::MPI_C)
   add_executable(talker talker.c)
@@ -47,7 +44,7 @@ foreach(suite IN LISTS suites)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
                        ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
   # ctest starts the dearest first.
-  if(name MATCHES "guest|stencil|faults")
+  if(name MATCHES "guest|stencil|faults|packages")
     set_tests_properties(${name} PROPERTIES COST 200)
   endif()
 endforeach()

@@ -63,6 +63,27 @@ def rankbind(build):
 
 
 @pytest.fixture(scope="session")
+def listed_flags(rankbind):
+    """The long flags in each command's --help."""
+
+    def listed(pattern, *command):
+        return set(re.findall(pattern, run(rankbind, command, "--help").ok().out, re.MULTILINE))
+
+    return {
+        command: listed(r"^  (?:-\w, )?(--[\w-]+)", command)
+        for command in listed(r"^  rankbind (\w+)")
+    }
+
+
+@pytest.fixture(scope="session")
+def prefix(build, tmp_path_factory):
+    """An installation that has been moved."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", build.root, "--prefix", folder / "first").ok()
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="session")
 def probe(build):
     return build.program("probe")
 
@@ -152,15 +173,15 @@ def hydra(tmp_path_factory):
 def cluster():
     """The words that run a command on n1 of a throw-away cluster."""
     need(
-        shutil.which("ip") and run("unshare", "--net", "--pid", "true").status == 0,
+        shutil.which("ip") and run("unshare", "--net", "--mount", "--pid", "true").status == 0,
         "root and iproute2",
     )
 
-    def prefix(hosts=3, slurm=False):
+    def words(hosts=3, slurm=False):
         need(not slurm or shutil.which("slurmctld"), "Slurm")
         return [TOOLS / "test-cluster", "--hosts", hosts, ["--slurm"] * slurm, "--"]
 
-    return prefix
+    return words
 
 
 @pytest.fixture(scope="session")
@@ -172,9 +193,9 @@ def guest(build):
     kernel = shutil.which("apt-cache") and run("apt-cache", "depends", "linux-image-amd64").out
     need(os.uname().machine == "x86_64" and kernel, "Debian on x86-64, for the guest's kernel")
 
-    def prefix(shape, out):
+    def words(shape, out):
         shares = f"NUMA_GUEST_SHARE={build.root}"
         tool = [TOOLS / "numa-guest", "--shape", shape, "--out", out, "--"]
         return ["env", "-C", SOURCE, shares, "NUMA_GUEST_TIMEOUT=780", tool]
 
-    return prefix
+    return words
