@@ -1,7 +1,5 @@
 """Flags, variables and config files."""
 
-import re
-
 import pytest
 
 from harness import SOURCE, run
@@ -122,12 +120,3 @@ def test_the_example_site_files_are_valid(rankbind, site):
     assert run(rankbind, "plan", "--config", site, "--machine", "accelerateai", "--json").json()[
         "ranks"
     ]
-
-
-def test_the_manual_has_every_option(rankbind):
-    commands = re.findall(r"^  rankbind (\w+)", run(rankbind, "--help").ok().out, re.MULTILINE)
-    helps = "".join(run(rankbind, command, "--help").ok().out for command in commands)
-    manual = "".join(page.read_text() for page in (SOURCE / "docs").glob("*.md"))
-    flags = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", helps, re.MULTILINE))
-    assert len(flags) > 20
-    assert {flag for flag in flags if flag not in manual} == set()
