@@ -10,7 +10,7 @@
 #include <list>
 #include <thread>
 
-#include "runtime/apply/affinity.hpp"
+#include "runtime/support/processes.hpp"
 
 namespace rankbind {
 namespace {

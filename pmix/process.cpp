@@ -7,6 +7,7 @@
 
 #include "runtime/apply/affinity.hpp"
 #include "runtime/support/files.hpp"
+#include "runtime/support/processes.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
@@ -28,13 +29,6 @@ std::vector<Launcher> added_after(const Starter& ancestor, std::vector<Launcher>
 }
 
 }  // namespace
-
-int parent_of(int pid) {
-  // "PID (NAME) STATE PARENT ...", where the name may hold anything.
-  const std::string stat = read_kernel_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), " ");
-  return fields.size() > 1 ? parse_integer<int>(fields[1]).value_or(0) : 0;
-}
 
 std::vector<std::string> arguments_of(int pid) {
   const std::string line = read_kernel_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");

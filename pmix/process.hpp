@@ -30,9 +30,6 @@ struct Process {
 // `program` is the name that the process was started by. Throws std::runtime_error as read_launch.
 Process observe_process(int pid, Environment environment, const std::string& program);
 
-// 0 where it has none in this PID namespace.
-int parent_of(int pid);
-
 std::vector<std::string> arguments_of(int pid);
 
 // Up to the first dot, as launchers write it.

@@ -1,14 +1,14 @@
 #include "runtime/apply/affinity.hpp"
 
-#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <set>
+#include <vector>
 
 #include "runtime/support/files.hpp"
-#include "runtime/support/text.hpp"
+#include "runtime/support/processes.hpp"
 
 namespace rankbind {
 namespace {
@@ -54,24 +54,6 @@ std::optional<CpuSet> thread_cpus(int thread) {
     }
   }
   return std::nullopt;
-}
-
-std::vector<int> threads_of(int process) {
-  std::vector<int> threads;
-  for (const std::string& name : list_directory(fmt::format("/proc/{}/task", process))) {
-    if (const auto thread = parse_integer<int>(name)) {
-      threads.push_back(*thread);
-    }
-  }
-  return threads;
-}
-
-char thread_state(int process, int thread) {
-  // "PID (NAME) STATE ...", where the name may hold anything.
-  const std::string stat =
-      read_kernel_file(fmt::format("/proc/{}/task/{}/stat", process, thread)).value_or("");
-  const std::size_t name_end = stat.rfind(") ");
-  return name_end == std::string::npos ? '?' : stat[name_end + 2];
 }
 
 std::error_code bind_all_threads(const CpuSet& cpus) {

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <system_error>
-#include <vector>
 
 #include "runtime/support/id_set.hpp"
 
@@ -11,11 +10,6 @@ namespace rankbind {
 
 // Of any thread; 0 is the calling one. Nothing if it is gone or may not be asked.
 std::optional<CpuSet> thread_cpus(int thread = 0);
-
-std::vector<int> threads_of(int process);
-
-// As ps shows it: 'R' if it runs or could, 'S' if it sleeps; '?' if it is gone.
-char thread_state(int process, int thread);
 
 // Moves every thread of this process, those that start meanwhile too.
 std::error_code bind_all_threads(const CpuSet& cpus);

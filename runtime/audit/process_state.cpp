@@ -5,6 +5,7 @@
 
 #include "runtime/apply/affinity.hpp"
 #include "runtime/support/files.hpp"
+#include "runtime/support/processes.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {

@@ -1,5 +1,5 @@
 rankbind_add_module(support
-  SOURCES environment.cpp files.cpp id_set.cpp shell_words.cpp text.cpp trial.cpp
+  SOURCES environment.cpp files.cpp id_set.cpp processes.cpp shell_words.cpp text.cpp trial.cpp
   PUBLIC fmt::fmt Threads::Threads)
 
 rankbind_add_module(toml

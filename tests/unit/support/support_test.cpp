@@ -1,6 +1,9 @@
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "runtime/machine/pci_address.hpp"
+#include "runtime/support/processes.hpp"
 #include "runtime/support/text.hpp"
 #include "tests/unit/helpers.hpp"
 
@@ -79,6 +82,13 @@ TEST(Files, AFailedWriteLeavesNothingBehind) {
   scratch.write("taken/inside", "x");
   EXPECT_TRUE(mentions(refusal([&] { write_file(scratch.path() / "taken", "y"); }), "taken"));
   EXPECT_EQ(list_directory(scratch.path()), std::vector{"taken"s});
+}
+
+TEST(Processes, ANameThatLooksLikeTheNextFieldsDoesNotMislead) {
+  prctl(PR_SET_NAME, "a) Z 1 (b");
+  EXPECT_EQ(parent_of(getpid()), getppid());
+  EXPECT_EQ(thread_state(getpid(), getpid()), 'R');
+  EXPECT_EQ(thread_state(getpid(), 0), '?');
 }
 
 }  // namespace
