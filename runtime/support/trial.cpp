@@ -16,6 +16,8 @@ namespace rankbind {
 namespace {
 
 [[noreturn]] void run_child(const std::function<void()>& task, int verdict) noexcept {
+  // Where the standard streams were closed, the pipe may have been given stderr's number.
+  verdict = fcntl(verdict, F_DUPFD, STDERR_FILENO + 1);
   close(STDERR_FILENO);
   prctl(PR_SET_DUMPABLE, 0);
   for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGSEGV}) {

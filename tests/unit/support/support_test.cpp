@@ -5,6 +5,7 @@
 #include "runtime/machine/pci_address.hpp"
 #include "runtime/support/processes.hpp"
 #include "runtime/support/text.hpp"
+#include "runtime/support/trial.hpp"
 #include "tests/unit/helpers.hpp"
 
 namespace rankbind {
@@ -89,6 +90,15 @@ TEST(Processes, ANameThatLooksLikeTheNextFieldsDoesNotMislead) {
   EXPECT_EQ(parent_of(getpid()), getppid());
   EXPECT_EQ(thread_state(getpid(), getpid()), 'R');
   EXPECT_EQ(thread_state(getpid(), 0), '?');
+}
+
+TEST(Trial, TellsACrashEvenWithTheStandardStreamsClosed) {
+  const auto try_both = [] {
+    close(STDIN_FILENO);
+    close(STDERR_FILENO);
+    _exit(would_crash([] { std::abort(); }) && !would_crash([] {}) ? 0 : 1);
+  };
+  EXPECT_EXIT(try_both(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
