@@ -3,8 +3,9 @@ rankbind_add_module(machine
   SOURCES machine.cpp pci_address.cpp
   PUBLIC rankbind_support)
 
-rankbind_add_module(links
-  SOURCES links.cpp
+# What several sources need.
+rankbind_add_module(devices
+  SOURCES links.cpp pci_ids.cpp
   PUBLIC rankbind_machine)
 
 rankbind_add_module(nvml_query
@@ -14,12 +15,12 @@ rankbind_add_module(nvml_query
 rankbind_add_module(nvml
   SOURCES nvml.cpp
   PUBLIC rankbind_machine rankbind_nvml_query
-  PRIVATE rankbind_links)
+  PRIVATE rankbind_devices)
 
 rankbind_add_module(nccl_topology
   SOURCES nccl_reader.cpp nccl_topology.cpp
   PUBLIC rankbind_machine
-  PRIVATE rankbind_links pugixml::pugixml)
+  PRIVATE rankbind_devices pugixml::pugixml)
 
 rankbind_add_module(description
   SOURCES builtin_machines.cpp description_block.cpp description_reader.cpp description_writer.cpp
@@ -41,6 +42,7 @@ install(FILES ${machine_files} DESTINATION ${CMAKE_INSTALL_DATADIR}/rankbind/mac
 
 rankbind_add_module(discovery
   SOURCES discovery.cpp hwloc_devices.cpp hwloc_objects.cpp hwloc_processors.cpp hwloc_source.cpp
-          linux_devices.cpp pci_ids.cpp
+          linux_devices.cpp
   PUBLIC rankbind_machine
-  PRIVATE rankbind_description rankbind_nccl_topology rankbind_nvml PkgConfig::hwloc pugixml::pugixml)
+  PRIVATE rankbind_description rankbind_devices rankbind_nccl_topology rankbind_nvml
+          PkgConfig::hwloc pugixml::pugixml)

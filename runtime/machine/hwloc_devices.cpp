@@ -57,9 +57,9 @@ bool computes(hwloc_obj_t device, GpuVendor vendor) {
 }
 
 std::optional<GpuVendor> gpu_vendor(hwloc_obj_t device) {
-  const auto& pci = device->attr->pcidev;
-  const auto vendor = gpu_vendor_of(pci.vendor_id, pci.class_id);
-  return vendor && (pci.class_id != pci_class_vga || computes(device, *vendor)) ? vendor
+  const auto& ids = device->attr->pcidev;
+  const auto vendor = gpu_vendor_of(ids.vendor_id, ids.class_id);
+  return vendor && (ids.class_id != pci::class_vga || computes(device, *vendor)) ? vendor
                                                                                 : std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/machine/file_limits.hpp"
 #include "runtime/machine/links.hpp"
 #include "runtime/machine/nccl_topology.hpp"
+#include "runtime/machine/pci_ids.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
@@ -15,25 +16,7 @@ constexpr std::size_t max_pci_elements = 4096;
 constexpr unsigned max_link_count = 64;
 constexpr unsigned gigabytes_per_link = 25;  // the file gives only their number
 
-// PCI classes, without the programming interface.
-constexpr unsigned ethernet_class = 0x0200;
-constexpr unsigned infiniband_class = 0x0207;
-constexpr unsigned fabric_class = 0x0208;
-constexpr unsigned vga_class = 0x0300;
-constexpr unsigned gpu_class = 0x0302;
-constexpr unsigned display_class = 0x0380;
-constexpr unsigned bridge_class = 0x0604;
 constexpr unsigned nvswitch_class = 0x0680;
-constexpr unsigned serial_infiniband_class = 0x0c06;
-constexpr unsigned accelerator_class = 0x1200;
-
-constexpr unsigned amazon = 0x1d0f;
-constexpr unsigned amd = 0x1002;
-constexpr unsigned cray = 0x17db;
-constexpr unsigned hpe = 0x1590;
-constexpr unsigned intel = 0x8086;
-constexpr unsigned mellanox = 0x15b3;
-constexpr unsigned nvidia = 0x10de;
 
 // Each is 0 where the file leaves it out.
 struct PciIds {
@@ -42,46 +25,20 @@ struct PciIds {
   unsigned device = 0;
 };
 
+// A file that names no vendor was written for NVIDIA's GPUs.
 std::optional<GpuVendor> gpu_vendor(const PciIds& ids, bool has_gpu_element) {
-  const bool displays = ids.device_class == vga_class || ids.device_class == display_class;
-  const bool computes =
-      ids.device_class == gpu_class || (ids.device_class == accelerator_class && ids.vendor == amd);
-  if (!has_gpu_element && !computes && !displays) {
-    return std::nullopt;
-  }
-  switch (ids.vendor) {
-    case 0:
-    case nvidia:
-      return GpuVendor::nvidia;
-    case amd:
-      return GpuVendor::amd;
-    case intel:
-      return GpuVendor::intel;
-    default:
-      return std::nullopt;  // a console's VGA chip
-  }
+  return gpu_vendor_of(ids.vendor == 0 ? pci::vendor_nvidia : ids.vendor,
+                       has_gpu_element ? pci::class_3d : ids.device_class);
 }
 
+// Hand-written files list no ports. An Ethernet adapter is there for NCCL's traffic, unless its ids
+// show that it has no RDMA.
 std::optional<NicKind> nic_kind(const PciIds& ids, bool has_verbs_port) {
-  if (ids.device_class == infiniband_class || ids.device_class == serial_infiniband_class) {
-    return NicKind::infiniband;
-  }
-  if (ids.device_class == fabric_class) {
-    return NicKind::omnipath;
-  }
-  if (ids.device_class != ethernet_class && !has_verbs_port) {
-    return std::nullopt;
-  }
-  if (ids.vendor == amazon) {
-    const bool is_efa = ids.device == 0 || ids.device >> 4 == 0xefa;
-    return is_efa ? std::optional(NicKind::efa) : std::nullopt;
-  }
-  if (ids.vendor == cray || ids.vendor == hpe) {
-    return NicKind::slingshot;
-  }
-  // A vendor that lists an Ethernet adapter by class alone means it for NCCL's traffic.
-  const bool is_roce = has_verbs_port || ids.vendor == mellanox || ids.vendor == 0;
-  return is_roce ? std::optional(NicKind::roce) : std::nullopt;
+  const bool is_efa =
+      ids.vendor == pci::vendor_amazon && (ids.device == 0 || ids.device >> 4 == 0xefa);
+  const bool has_rdma = ids.device_class == pci::class_ethernet &&
+                        (is_efa || ids.vendor == pci::vendor_mellanox || ids.vendor == 0);
+  return nic_kind_of(ids.vendor, ids.device_class, has_verbs_port || has_rdma);
 }
 
 class Reader {
@@ -199,7 +156,7 @@ class Reader {
     const PciIds ids{static_cast<unsigned>(integer(pci, "class", 16)) >> 8,
                      static_cast<unsigned>(integer(pci, "vendor", 16)),
                      static_cast<unsigned>(integer(pci, "device", 16))};
-    if (ids.device_class == bridge_class || pci.child("pci")) {
+    if (ids.device_class == pci::class_bridge || pci.child("pci")) {
       bridges.push_back(next_bridge_++);
       for (const pugi::xml_node child : pci.children("pci")) {
         read_pci(child, bridges, domain);

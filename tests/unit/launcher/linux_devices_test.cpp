@@ -38,6 +38,8 @@ TEST(LinuxDevices, ADeviceScanIsNeededOnlyForAGpuOrAnRdmaNic) {
   };
   EXPECT_TRUE(needs_scan("0x10de\n", "0x030200\n"));
   EXPECT_TRUE(needs_scan("0x17db\n", "0x020000\n"));
+  EXPECT_TRUE(needs_scan("0x1590\n", "0x020000\n"));
+  EXPECT_FALSE(needs_scan("0x1590\n", "0x088000\n"));
   EXPECT_FALSE(needs_scan("0x1a03\n", "0x030000\n"));
   EXPECT_FALSE(needs_scan("0x8086\n", "0x020000\n"));
 }
