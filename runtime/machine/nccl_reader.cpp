@@ -16,7 +16,9 @@ constexpr std::size_t max_pci_elements = 4096;
 constexpr unsigned max_link_count = 64;
 constexpr unsigned gigabytes_per_link = 25;  // the file gives only their number
 
-constexpr unsigned nvswitch_class = 0x0680;
+// An NVSwitch and a POWER CPU's NVLink unit differ only in the last byte of their class.
+constexpr int nvswitch_class = 0x068000;
+constexpr int power_cpu_class = 0x068001;
 
 // Each is 0 where the file leaves it out.
 struct PciIds {
@@ -187,8 +189,12 @@ class Reader {
         if (count > max_link_count) {
           refuse(link, "count", fmt::format("is not allowed; write 0 to {}", max_link_count));
         }
+        const int target_class = integer(link, "tclass", 16);
+        if (target_class == power_cpu_class) {
+          continue;
+        }
         // NCCL writes no valid address for a switch that it cannot see.
-        if (static_cast<unsigned>(integer(link, "tclass", 16)) >> 8 == nvswitch_class) {
+        if (target_class == nvswitch_class) {
           tally_.add_to_switch(bus_id, count * gigabytes_per_link);
         } else if (const PciAddress target = address(link, "target"); target != bus_id) {
           tally_.add_direct(bus_id, target, count * gigabytes_per_link);

@@ -97,6 +97,14 @@ TEST(NcclTopology, ReadsDirectAndSwitchedLinks) {
   EXPECT_EQ(machine.links, (std::vector<GpuLink>{{{0, 1}, {0, 2}, 100}, {{0, 3}, {0, 4}, 150}}));
 }
 
+TEST(NcclTopology, ALinkToAPowerCpuJoinsNoGpus) {
+  const char* const gpu = "<gpu><nvlink target='6:0:0.0' count='3' tclass='0x068001'/></gpu>";
+  const Machine machine =
+      with_devices(fmt::format("<pci busid='1:0.0'>{0}</pci><pci busid='2:0.0'>{0}</pci>", gpu));
+  EXPECT_EQ(machine.gpus.size(), 2);
+  EXPECT_TRUE(machine.links.empty());
+}
+
 TEST(NcclTopology, SaysUnknownWhereTheFileDoes) {
   const Machine machine = to_machine(
       topology("<cpu numaid='-1' affinity='ff'><pci busid='1:0.0' class='0x030200'/></cpu>"));
