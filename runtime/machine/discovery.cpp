@@ -88,6 +88,7 @@ void ask_nvml(Machine& machine) {
   const auto named = [&](const Gpu& gpu) { return open_here(gpu) && !gpu.uuid.empty(); };
   if (std::ranges::any_of(machine.gpus, named)) {
     std::erase_if(machine.gpus, [&](const Gpu& gpu) { return open_here(gpu) && !named(gpu); });
+    normalise(machine);
   }
 }
 

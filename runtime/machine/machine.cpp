@@ -60,14 +60,18 @@ void normalise_domains(std::vector<NumaDomain>& domains) {
   domains = std::move(sorted);
 }
 
-void normalise_links(std::vector<GpuLink>& links) {
+void normalise_links(std::vector<GpuLink>& links, const std::vector<Gpu>& gpus) {
+  std::set<PciAddress> present;
+  for (const Gpu& gpu : gpus) {
+    present.insert(gpu.bus_id);
+  }
   for (GpuLink& link : links) {
     if (link.b < link.a) {
       std::swap(link.a, link.b);
     }
   }
-  std::erase_if(links, [](const GpuLink& link) {
-    return link.a == link.b || link.gigabytes_per_second == 0;
+  std::erase_if(links, [&](const GpuLink& link) {
+    return link.a == link.b || link.gigabytes_per_second == 0 || !present.contains(link.a) || !present.contains(link.b);
   });
   std::ranges::sort(links);
   const auto repeats =
@@ -80,7 +84,7 @@ void normalise_links(std::vector<GpuLink>& links) {
 void normalise(Machine& machine) {
   normalise_cores(machine.cores);
   normalise_domains(machine.domains);
-  normalise_links(machine.links);
+  normalise_links(machine.links, machine.gpus);
   std::ranges::stable_sort(machine.gpus, [](const Gpu& a, const Gpu& b) {
     return std::tie(a.bus_id, b.memory_bytes) < std::tie(b.bus_id, a.memory_bytes);
   });

@@ -70,9 +70,6 @@ class Reader {
       read_domain(cpu);
     }
     topology_.links = tally_.links();
-    std::erase_if(topology_.links, [&](const GpuLink& link) {
-      return !gpus_.contains(link.a) || !gpus_.contains(link.b);
-    });
     return topology_;
   }
 
@@ -172,8 +169,7 @@ class Reader {
       refuse(pci, "busid", "comes twice; list each device once");
     }
     if (device.gpu) {
-      gpus_.insert(device.bus_id);
-      check_limit(pci, gpus_.size(), max_gpu_devices, "GPU");
+      check_limit(pci, ++gpu_count_, max_gpu_devices, "GPU");
       read_links(pci.child("gpu"), device.bus_id);
     } else {
       device.nics = read_nics(pci, ids, device.bus_id);
@@ -254,8 +250,8 @@ class Reader {
   CpuSet cpus_;
   LinkTally tally_;
   std::set<PciAddress> devices_;
-  std::set<PciAddress> gpus_;
   std::set<std::string> nic_names_;
+  std::size_t gpu_count_ = 0;
   std::size_t nic_count_ = 0;
   std::size_t pci_elements_ = 0;
   int next_bridge_ = 0;

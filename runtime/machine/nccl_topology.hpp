@@ -28,7 +28,7 @@ struct NcclDomain {
 struct NcclTopology {
   std::string source;  // the file, as messages name it
   std::vector<NcclDomain> domains;
-  std::vector<GpuLink> links;
+  std::vector<GpuLink> links;  // some may lead to GPUs that the file does not list
 };
 
 // Throws InputError.

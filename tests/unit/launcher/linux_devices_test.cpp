@@ -71,6 +71,18 @@ TEST(LinuxDevices, RocmsDriverGivesOrderPartitionsAndLinks) {
   EXPECT_EQ(machine.links.at(0).gigabytes_per_second, 50);
 }
 
+TEST(LinuxDevices, AGpuHeldForAVmIsDroppedWithItsLinks) {
+  const ScratchDirectory root;
+  const auto device = root.write("sys/bus/pci/devices/0000:02:00.0/class", "").parent_path();
+  std::filesystem::create_symlink("../../drivers/vfio-pci", device / "driver");
+  Machine machine = one_core_with(
+      "[[gpus]]\nbus_id = ['01:00.0', '02:00.0', '03:00.0']\n"
+      "[[links]]\ngpus = '0-2'\ngigabytes_per_second = 50");
+  add_linux_facts(machine, root.path());
+  EXPECT_EQ(machine.gpus.size(), 2);
+  EXPECT_EQ(machine.links, (std::vector<GpuLink>{{{.bus = 1}, {.bus = 3}, 50}}));
+}
+
 TEST(LinuxDevices, AnNvidiaGpuIsDeniedIfItsNodeIsClosedOrItsEntryIsHidden) {
   const ScratchDirectory root;
   for (const char* bus : {"01", "02", "03"}) {
