@@ -12,8 +12,8 @@
 namespace rankbind {
 
 struct Pages {
-  std::map<NumaId, std::uint64_t>
-      bytes;  // private memory only: files and shared segments have no owner
+  // Private memory only: files and shared segments have no owner.
+  std::map<NumaId, std::uint64_t> bytes;
   MemoryPlacement policy{MemoryPolicy::none, {}};
 
   [[nodiscard]] std::uint64_t total() const;

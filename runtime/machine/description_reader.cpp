@@ -462,10 +462,7 @@ void check_format(const toml::table& document, std::string_view source) {
 
 Machine parse_description(std::string_view text, std::string_view file_name) {
   const std::string source = "machine file " + in_quotes(file_name);
-  if (text.size() > max_machine_text_bytes) {
-    throw InputError("{} is over the limit of {} MiB; check that it is the right file", source,
-                     max_machine_text_bytes >> 20);
-  }
+  check_text_size(text, source);
   const toml::table document = parse_toml(text, source);
   check_format(document, source);
   return Reader().read(

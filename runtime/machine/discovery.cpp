@@ -120,7 +120,7 @@ void apply_vendor_file(Machine& machine, const std::string& file) {
 MachineFile load_machine(const std::string& file_or_name) {
   if (std::error_code error; !std::filesystem::exists(file_or_name, error) ||
                              std::filesystem::is_directory(file_or_name, error)) {
-    if (const auto text = builtin_machine(lower_case(file_or_name))) {
+    if (const auto text = builtin_machine(file_or_name)) {
       return parse_description(*text, file_or_name);
     }
     if (!error && file_or_name.find_first_of("/.") == std::string::npos) {
@@ -146,8 +146,7 @@ Machine find_machine(const std::optional<std::string>& file_or_name, const Envir
                      bool with_gpu_details) {
   MachineFile given = file_or_name ? load_machine(*file_or_name) : discover_machine(environment);
   const auto* wiring = std::get_if<NcclTopology>(&given);
-  // An NCCL file lacks cores and NIC names, so on the machine that it describes it only adds
-  // wiring.
+  // An NCCL file lacks cores and NIC names, so on its own machine it only adds wiring.
   Machine machine =
       wiring != nullptr ? discover_machine(environment) : std::move(std::get<Machine>(given));
   if (wiring != nullptr && !apply_nccl_locality(machine, *wiring)) {

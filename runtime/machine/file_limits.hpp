@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <string_view>
 
+#include "runtime/support/error.hpp"
+
 namespace rankbind {
 
 constexpr std::size_t max_machine_text_bytes = std::size_t{4} << 20;
@@ -14,6 +16,13 @@ constexpr std::size_t max_gpu_devices = 256;
 constexpr std::size_t max_gpus = 2048;  // counting partitions
 constexpr std::size_t max_nics = 256;
 constexpr std::size_t max_bridge_depth = 32;
+
+inline void check_text_size(std::string_view text, std::string_view source) {
+  if (text.size() > max_machine_text_bytes) {
+    throw InputError("{} is over the limit of {} MiB; check that it is the right file", source,
+                     max_machine_text_bytes >> 20);
+  }
+}
 
 constexpr std::string_view plain_name_rule =
     "up to 96 letters, digits and _ - . : /, starting with a letter or digit";

@@ -50,10 +50,7 @@ class Reader {
   }
 
   NcclTopology read() {
-    if (text_.size() > max_machine_text_bytes) {
-      throw InputError("{} is over the limit of {} MiB; check that it is the right file",
-                       topology_.source, max_machine_text_bytes >> 20);
-    }
+    check_text_size(text_, topology_.source);
     pugi::xml_document document;
     const pugi::xml_parse_result result =
         document.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
