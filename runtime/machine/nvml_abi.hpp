@@ -19,6 +19,7 @@ enum class Status : int {
   blocked_by_system = 17,
   driver_mismatch = 18,
   struct_version_mismatch = 25,
+  deprecated = 26,
   gpu_not_found = 28,
 };
 

@@ -44,7 +44,7 @@ unsigned link_speed(unsigned version) {
 // The device or the driver has no such feature, which is no fault.
 bool is_absent(Status status) {
   return status == Status::not_supported || status == Status::function_not_found ||
-         status == Status::struct_version_mismatch;
+         status == Status::struct_version_mismatch || status == Status::deprecated;
 }
 
 NvmlFault describe_fault(Status status, const std::string& function, const std::string& subject) {

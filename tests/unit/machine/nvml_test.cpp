@@ -134,7 +134,9 @@ TEST(Nvml, WarnsOnceOfARefusedCallButNotOfAnUnsupportedOne) {
     const Machine refused = discover("pairs", (function + ":4").c_str());
     EXPECT_TRUE(mentions(only_warning(refused), "refused " + function));
     EXPECT_EQ(refused.gpus.size(), 4);
-    EXPECT_TRUE(discover("pairs", (function + ":3").c_str()).warnings.empty()) << function;
+    for (const char* absent : {":3", ":26"}) {
+      EXPECT_TRUE(discover("pairs", (function + absent).c_str()).warnings.empty()) << function;
+    }
   }
   EXPECT_TRUE(mentions(only_warning(discover("mig", "nvmlDeviceGetUUID:4:1")), "refused"));
 }
