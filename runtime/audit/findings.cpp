@@ -169,6 +169,12 @@ Verdict remote_pages(const Machine& machine, const AuditedProcess& process) {
                         local.to_list())};
 }
 
+// Its mask then holds only the CPUs of the threads that have started.
+bool pins_its_threads(const AuditedProcess& process) {
+  const auto bind = lookup(process.environment, "OMP_PROC_BIND");
+  return bind ? lower_case(trim(*bind)) != "false" : process.environment.contains("OMP_PLACES");
+}
+
 Verdict too_many_threads(const AuditedProcess& process) {
   const ProcessState& state = process.state;
   const std::string levels = lookup(process.environment, "OMP_NUM_THREADS").value_or("");
@@ -180,10 +186,7 @@ Verdict too_many_threads(const AuditedProcess& process) {
                    state.busy_cpus == state.cpus ? "start fewer threads, or give it more cores"
                                                  : "unset OMP_PROC_BIND, which has stacked them"};
   }
-  // Pinned threads that have not yet started are missing from the mask.
-  const bool pinned =
-      process.environment.contains("OMP_PROC_BIND") || process.environment.contains("OMP_PLACES");
-  if (asked > state.cpus.size() && (!pinned || state.threads >= asked)) {
+  if (asked > state.cpus.size() && (!pins_its_threads(process) || state.threads >= asked)) {
     return Warning{fmt::format("{} has OMP_NUM_THREADS={} on {}", name(process), asked,
                                count_of(state.cpus.size(), "CPU")),
                    "unset it and let rankbind set it, or give the rank more cores"};
@@ -201,8 +204,7 @@ Verdict plan_mismatch(const std::vector<PlannedRank>& saved, const AuditedProces
     return differs("is not in the plan");
   }
   const Placement& planned = *saved[rank].placement;
-  const bool pinned = process.environment.contains("OMP_PROC_BIND");
-  if (pinned ? !planned.cpus.includes(process.state.cpus) : planned.cpus != process.state.cpus) {
+  if (pins_its_threads(process) ? !planned.cpus.includes(process.state.cpus) : planned.cpus != process.state.cpus) {
     return differs(fmt::format("has CPUs {} where the plan has {}", process.state.cpus.to_list(),
                                planned.cpus.to_list()));
   }

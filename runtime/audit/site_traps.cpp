@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "runtime/audit/audit.hpp"
 #include "runtime/planner/compromises.hpp"
@@ -70,13 +71,15 @@ Trap local_rank_is_not_a_device(const Subject& subject) {
 }
 
 Trap indices_in_unknown_order(const Subject& subject) {
-  const auto& gpus = subject.machine.gpus;
-  const bool mixed = std::ranges::any_of(gpus, [&](const Gpu& gpu) {
-    return gpu.vendor == GpuVendor::nvidia && gpu.vendor == gpus[0].vendor &&
-           gpu.model != gpus[0].model;
-  });
+  std::set<std::string_view> models;
+  for (const Gpu& gpu : subject.machine.gpus) {
+    // One that a device cgroup hides has no model.
+    if (gpu.vendor == GpuVendor::nvidia && !gpu.model.empty()) {
+      models.insert(gpu.model);
+    }
+  }
   const std::string list = subject.variable("CUDA_VISIBLE_DEVICES").value_or("");
-  if (!mixed || !parse_integer<int>(list.substr(0, 1)) ||
+  if (models.size() < 2 || !parse_integer<int>(list.substr(0, 1)) ||
       subject.variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID") {
     return {};
   }

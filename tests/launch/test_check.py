@@ -104,6 +104,20 @@ def test_a_mismatch_with_a_saved_plan_is_found(rankbind, machine, plain_probe, t
             )
 
 
+@pytest.mark.parametrize(
+    ("env", "findings"),
+    [({"OMP_PLACES": "threads"}, []), ({"OMP_PROC_BIND": "false"}, ["plan-mismatch"])],
+)
+def test_only_a_rank_that_pins_its_threads_may_have_part_of_its_planned_cpus(
+    rankbind, plain_probe, tmp_path, env, findings
+):
+    options = ["-n", 1, "--gpus-per-rank", 0, "--memory", "none"]
+    (tmp_path / "plan").write_text(run(rankbind, "plan", "--json", options).ok().out)
+    with running("taskset", "-c", CPU_A, plain_probe, 60, env=env) as pid:
+        audit = run(rankbind, "check", "--json", "--plan", tmp_path / "plan", pid)
+    assert audit.findings() == findings
+
+
 def test_a_site_trap_is_a_warning_and_not_a_finding(rankbind, plain_probe):
     with running(rankbind, plain_probe, 60, env={"NCCL_IGNORE_CPU_AFFINITY": 1}) as pid:
         assert "warning: NCCL_IGNORE_CPU_AFFINITY" in run(rankbind, "check", pid).ok().out

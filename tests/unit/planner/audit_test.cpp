@@ -103,6 +103,10 @@ TEST(Audit, SiteTrapsAreNamed) {
   EXPECT_TRUE(mentions(traps_with({}, {}, built_in("flat-8gpu")), "locality is unknown"));
 }
 
+TEST(Audit, AGpuOfUnknownModelIsNotAnUnlikeOne) {
+  EXPECT_EQ(traps_with({{"CUDA_VISIBLE_DEVICES", "0"}}, {}, two_sockets("model = ['A', '']")), "");
+}
+
 TEST(Audit, BoundMemoryThatIsNearlyFullIsATrap) {
   std::vector<AuditedProcess> ranks = good_job();
   ranks[0].state.pages = {{{NumaId{0}, 1000 << 20}},
