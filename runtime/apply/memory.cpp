@@ -29,7 +29,12 @@ std::error_code set_mode(int mode, const NumaSet& nodes) {
     }
     mask[number(node) / word_bits] |= 1UL << (number(node) % word_bits);
   }
-  return {set_mempolicy(mode, mask.data(), most_nodes) == 0 ? 0 : errno, std::generic_category()};
+  const int error = set_mempolicy(mode, mask.data(), most_nodes) == 0 ? 0 : errno;
+  // A kernel built without NUMA has nothing to place. A seccomp filter may give the same error.
+  if (error == ENOSYS && list_directory("/sys/devices/system/node").empty()) {
+    return {};
+  }
+  return {error, std::generic_category()};
 }
 
 }  // namespace
