@@ -1,5 +1,6 @@
 // Cores, caches, core kinds and NUMA domains from an hwloc topology.
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,14 +23,15 @@ struct Kind {
   double speed = 0;
 };
 
-// Fastest first, where hwloc can rank them.
+// Fastest first.
 std::vector<Kind> read_kinds(hwloc_topology_t topology) {
   std::vector<Kind> kinds;
   const Bitmap cpus(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  int efficiency = 0;
   for (int index = hwloc_cpukinds_get_nr(topology, 0); index-- > 0;) {
     unsigned count = 0;
     hwloc_info_s* infos = nullptr;
-    if (hwloc_cpukinds_get_info(topology, index, cpus.get(), nullptr, &count, &infos, 0) != 0) {
+    if (hwloc_cpukinds_get_info(topology, index, cpus.get(), &efficiency, &count, &infos, 0) != 0) {
       continue;
     }
     std::map<std::string_view, std::string_view> facts;
@@ -40,6 +42,10 @@ std::vector<Kind> read_kinds(hwloc_topology_t topology) {
     const auto fact = [&](const char* name) { return parse_integer<int>(facts[name]).value_or(1); };
     kinds.push_back({to_cpus(cpus.get()), std::string(facts["CoreType"]),
                      static_cast<double>(fact("LinuxCapacity")) * fact("FrequencyMaxMHz")});
+  }
+  // hwloc gives up ranking them where two tie, as a chip's favoured cores do with the rest.
+  if (efficiency < 0) {
+    std::ranges::stable_sort(kinds, std::greater{}, &Kind::speed);
   }
   return kinds;
 }
