@@ -62,9 +62,11 @@ MachineFile load_xml(const std::string& text, const std::string& file, const std
   return read_hwloc_xml(plain.str(), source);
 }
 
-// With these, hwloc describes some other machine, of which this kernel knows nothing.
+// Whether hwloc describes some other machine, of which this kernel knows nothing. Sites also use
+// these variables to cache this one, and then say so.
 bool hwloc_is_redirected(const Environment& environment) {
-  return environment.contains("HWLOC_XMLFILE") || environment.contains("HWLOC_SYNTHETIC");
+  return (environment.contains("HWLOC_XMLFILE") || environment.contains("HWLOC_SYNTHETIC")) &&
+         lookup(environment, "HWLOC_THISSYSTEM") != "1";
 }
 
 Machine discover_machine(const Environment& environment) {

@@ -62,7 +62,15 @@ Machine discover_with_hwloc(bool with_devices) {
   if (hwloc_topology_load(topology.get()) != 0) {
     throw std::runtime_error("hwloc cannot discover this machine: " + error_text(errno));
   }
-  return convert(topology);
+  Machine machine = convert(topology);
+  if (with_devices && hwloc_topology_is_thissystem(topology.get()) != 0 &&
+      hwloc::objects(topology.get(), HWLOC_OBJ_PCI_DEVICE).empty() &&
+      !list_directory("/sys/bus/pci/devices").empty()) {
+    machine.warnings.push_back(
+        {"hwloc shows no PCI device on this machine, so its GPUs and NICs are unknown",
+         "use an hwloc built with PCI support, and check HWLOC_COMPONENTS and HWLOC_XMLFILE"});
+  }
+  return machine;
 }
 
 Machine read_hwloc_xml(const std::string& xml, const std::string& source) {

@@ -1,4 +1,5 @@
 // These XML fragments STAND IN for machines with such cores and devices.
+#include "runtime/machine/discovery.hpp"
 #include "runtime/machine/hwloc_source.hpp"
 #include "tests/unit/helpers.hpp"
 
@@ -31,6 +32,44 @@ TEST(Hwloc, KindsThatItCannotRankAreOrderedBySpeed) {
   EXPECT_EQ(machine.cores.at(0).kind, 0);
   EXPECT_EQ(machine.cores.at(1).kind, 0);
   EXPECT_EQ(machine.cores.at(2).kind, 1);
+}
+
+std::string pci_device(int bus, const char* pci_class, const char* vendor) {
+  return fmt::format(
+      R"(<object type="PCIDev" pci_busid="0000:{:02x}:00.0" pci_type="{} [{}:0001] [0000:0000] 00"/>)",
+      bus, pci_class, vendor);
+}
+
+class HwlocFileInEnvironment : public testing::Test {
+ protected:
+  void give(const std::string& devices) {
+    setenv("HWLOC_XMLFILE", scratch_.write("m.xml", machine_xml(devices)).c_str(), 1);
+  }
+
+  void TearDown() override {
+    unsetenv("HWLOC_XMLFILE");
+    unsetenv("HWLOC_THISSYSTEM");
+  }
+
+ private:
+  ScratchDirectory scratch_;
+};
+
+TEST_F(HwlocFileInEnvironment, IsCheckedAgainstTheKernelIfItStandsForThisSystem) {
+  give(pci_device(0xfe, "0207", "15b3"));
+  EXPECT_EQ(find_machine({}, current_environment(), false).nics.size(), 1);
+  setenv("HWLOC_THISSYSTEM", "1", 1);
+  EXPECT_TRUE(find_machine({}, current_environment(), false).nics.empty());
+}
+
+TEST_F(HwlocFileInEnvironment, DrawsAWarningIfItHidesThisSystemsDevices) {
+  if (list_directory("/sys/bus/pci/devices").empty()) {
+    GTEST_SKIP() << "this machine has no PCI bus";
+  }
+  give("");
+  EXPECT_TRUE(discover_with_hwloc(true).warnings.empty());
+  setenv("HWLOC_THISSYSTEM", "1", 1);
+  EXPECT_TRUE(mentions(discover_with_hwloc(true).warnings.at(0).cause, "no PCI device"));
 }
 
 }  // namespace
