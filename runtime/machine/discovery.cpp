@@ -73,7 +73,7 @@ Machine discover_machine(const Environment& environment) {
   if (hwloc_is_redirected(environment)) {
     return discover_with_hwloc(true);
   }
-  Machine machine = discover_with_hwloc(may_have_gpu_or_nic());
+  Machine machine = discover_with_hwloc(may_have_gpu_or_nic(), amd_compute_cards());
   add_linux_facts(machine);
   return machine;
 }

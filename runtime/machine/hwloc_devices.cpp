@@ -56,11 +56,12 @@ bool computes(hwloc_obj_t device, GpuVendor vendor) {
          (vendor == GpuVendor::intel && address_of(device).bus != 0 && has("render"));
 }
 
-std::optional<GpuVendor> gpu_vendor(hwloc_obj_t device) {
+std::optional<GpuVendor> gpu_vendor(hwloc_obj_t device, const std::vector<PciAddress>& known_gpus) {
   const auto& ids = device->attr->pcidev;
   const auto vendor = gpu_vendor_of(ids.vendor_id, ids.class_id);
-  return vendor && (ids.class_id != pci::class_vga || computes(device, *vendor)) ? vendor
-                                                                                : std::nullopt;
+  const bool is_console = vendor && ids.class_id == pci::class_vga && !computes(device, *vendor) &&
+                          std::ranges::count(known_gpus, address_of(device)) == 0;
+  return is_console ? std::nullopt : vendor;
 }
 
 // hwloc shows each partition as one more of the vendor's devices under the PCI device.
@@ -137,10 +138,12 @@ void add_links(const Matrix& matrix, Machine& machine) {
       object = object->parent;
     }
     const bool on_pci = object != nullptr && object->type == HWLOC_OBJ_PCI_DEVICE;
-    if (on_pci && !gpu_vendor(object)) {
+    const bool is_gpu =
+        on_pci && std::ranges::count(machine.gpus, address_of(object), &Gpu::bus_id) > 0;
+    if (on_pci && !is_gpu) {
       switches.push_back(gpu.size());
     }
-    gpu.push_back(on_pci && gpu_vendor(object) ? std::optional(address_of(object)) : std::nullopt);
+    gpu.push_back(is_gpu ? std::optional(address_of(object)) : std::nullopt);
   }
   std::vector<hwloc_uint64_t> to_switches(gpu.size());
   for (std::size_t row = 0; row < gpu.size(); ++row) {
@@ -187,11 +190,11 @@ void mark_hidden_locality(Machine& machine) {
 
 }  // namespace
 
-void read_devices(hwloc_topology_t topology, Machine& machine) {
+void read_devices(hwloc_topology_t topology, const std::vector<PciAddress>& known_gpus, Machine& machine) {
   std::vector<hwloc_obj_t> devices = objects(topology, HWLOC_OBJ_PCI_DEVICE);
   std::ranges::sort(devices, {}, address_of);
   for (hwloc_obj_t device : devices) {
-    if (const auto vendor = gpu_vendor(device)) {
+    if (const auto vendor = gpu_vendor(device, known_gpus)) {
       add_gpus(device, *vendor, machine.gpus);
     } else {
       add_nic(device, machine.nics);

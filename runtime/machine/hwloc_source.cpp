@@ -28,11 +28,11 @@ Topology new_topology() {
   return {topology, hwloc_topology_destroy};
 }
 
-Machine convert(const Topology& topology) {
+Machine convert(const Topology& topology, const std::vector<PciAddress>& known_gpus) {
   Machine machine;
   hwloc::read_processors(topology.get(), machine);
   if (!machine.cores.empty()) {
-    hwloc::read_devices(topology.get(), machine);
+    hwloc::read_devices(topology.get(), known_gpus, machine);
     normalise(machine);
   }
   return machine;
@@ -44,12 +44,12 @@ Machine import_xml(const std::string& xml) {
   const int size = static_cast<int>(xml.size() + 1);
   const bool loaded = hwloc_topology_set_xmlbuffer(topology.get(), xml.c_str(), size) == 0 &&
                       hwloc_topology_load(topology.get()) == 0;
-  return loaded ? convert(topology) : Machine{};
+  return loaded ? convert(topology, {}) : Machine{};
 }
 
 }  // namespace
 
-Machine discover_with_hwloc(bool with_devices) {
+Machine discover_with_hwloc(bool with_devices, const std::vector<PciAddress>& known_gpus) {
   const Topology topology = new_topology();
   if (!with_devices) {
     hwloc_topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_NONE);
@@ -62,7 +62,7 @@ Machine discover_with_hwloc(bool with_devices) {
   if (hwloc_topology_load(topology.get()) != 0) {
     throw std::runtime_error("hwloc cannot discover this machine: " + error_text(errno));
   }
-  Machine machine = convert(topology);
+  Machine machine = convert(topology, known_gpus);
   if (with_devices && hwloc_topology_is_thissystem(topology.get()) != 0 &&
       hwloc::objects(topology.get(), HWLOC_OBJ_PCI_DEVICE).empty() &&
       !list_directory("/sys/bus/pci/devices").empty()) {

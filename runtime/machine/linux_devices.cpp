@@ -186,6 +186,18 @@ bool may_have_gpu_or_nic(const fs::path& root) {
          });
 }
 
+std::vector<PciAddress> amd_compute_cards(const fs::path& root) {
+  std::vector<PciAddress> cards;
+  std::error_code ignored;
+  for (const std::string& name : list_directory(root / "sys/bus/pci/drivers/amdgpu")) {
+    const auto address = parse_pci_address(name);
+    if (address && fs::exists(device_directory(root, *address) / "unique_id", ignored)) {
+      cards.push_back(*address);
+    }
+  }
+  return cards;
+}
+
 void add_linux_facts(Machine& machine, const fs::path& root) {
   std::vector<Nic> usable;
   for (Nic& nic : machine.nics) {

@@ -12,6 +12,10 @@ namespace rankbind {
 // From what the kernel has already read, without touching a device.
 bool may_have_gpu_or_nic(const std::filesystem::path& root = "/");
 
+// AMD's cards from Vega on, where the driver tells them from integrated and console chips. Some are
+// of VGA class, and hwloc shows that those compute only if it was built against ROCm SMI.
+std::vector<PciAddress> amd_compute_cards(const std::filesystem::path& root = "/");
+
 // Adds NIC link layers, rates and names, and ROCm's devices, order and links. Drops the devices
 // that no program could use: GPUs held for a VM, and NICs that have no driver or cannot be opened.
 void add_linux_facts(Machine& machine, const std::filesystem::path& root = "/");

@@ -1,6 +1,7 @@
 // These XML fragments STAND IN for machines with such cores and devices.
 #include "runtime/machine/discovery.hpp"
 #include "runtime/machine/hwloc_source.hpp"
+#include "runtime/machine/linux_devices.hpp"
 #include "tests/unit/helpers.hpp"
 
 namespace rankbind {
@@ -70,6 +71,17 @@ TEST_F(HwlocFileInEnvironment, DrawsAWarningIfItHidesThisSystemsDevices) {
   EXPECT_TRUE(discover_with_hwloc(true).warnings.empty());
   setenv("HWLOC_THISSYSTEM", "1", 1);
   EXPECT_TRUE(mentions(discover_with_hwloc(true).warnings.at(0).cause, "no PCI device"));
+}
+
+TEST_F(HwlocFileInEnvironment, ShowsAnAmdCardOfVgaClassButNotAnIntegratedChip) {
+  give(pci_device(1, "0300", "1002") + pci_device(2, "0300", "1002"));
+  const ScratchDirectory root;
+  root.write("sys/bus/pci/drivers/amdgpu/0000:01:00.0/class", "");
+  root.write("sys/bus/pci/drivers/amdgpu/0000:02:00.0/class", "");
+  root.write("sys/bus/pci/devices/0000:02:00.0/unique_id", "");
+  const Machine machine = discover_with_hwloc(true, amd_compute_cards(root.path()));
+  ASSERT_EQ(machine.gpus.size(), 1);
+  EXPECT_EQ(machine.gpus[0].bus_id, PciAddress{.bus = 2});
 }
 
 }  // namespace
