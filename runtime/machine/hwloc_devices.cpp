@@ -110,7 +110,11 @@ std::vector<int> live_ports(hwloc_obj_t rdma) {
 void add_nic(hwloc_obj_t device, std::vector<Nic>& nics) {
   std::vector<hwloc_obj_t> rdma = children_named(device, "");
   std::erase_if(rdma, [](hwloc_obj_t child) {
+#if HWLOC_API_VERSION >= 0x00030000
+    return (child->attr->osdev.types & HWLOC_OBJ_OSDEV_OPENFABRICS) == 0;
+#else
     return child->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS;
+#endif
   });
   const auto& pci = device->attr->pcidev;
   const auto kind = nic_kind_of(pci.vendor_id, pci.class_id, !rdma.empty());

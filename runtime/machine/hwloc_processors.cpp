@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <tuple>
 
 #include "runtime/machine/hwloc_objects.hpp"
@@ -23,20 +24,30 @@ struct Kind {
   double speed = 0;
 };
 
+// Also gives the kind's CPUs, and its rank or -1.
+std::span<const hwloc_info_s> kind_infos(hwloc_topology_t topology, int index, hwloc_bitmap_t cpus,
+                                         int& efficiency) {
+#if HWLOC_API_VERSION >= 0x00030000
+  hwloc_infos_s* infos = nullptr;
+  hwloc_cpukinds_get_info(topology, index, cpus, &efficiency, &infos, 0);
+  return {infos->array, infos->count};
+#else
+  unsigned count = 0;
+  hwloc_info_s* infos = nullptr;
+  hwloc_cpukinds_get_info(topology, index, cpus, &efficiency, &count, &infos, 0);
+  return {infos, count};
+#endif
+}
+
 // Fastest first.
 std::vector<Kind> read_kinds(hwloc_topology_t topology) {
   std::vector<Kind> kinds;
   const Bitmap cpus(hwloc_bitmap_alloc(), hwloc_bitmap_free);
   int efficiency = 0;
   for (int index = hwloc_cpukinds_get_nr(topology, 0); index-- > 0;) {
-    unsigned count = 0;
-    hwloc_info_s* infos = nullptr;
-    if (hwloc_cpukinds_get_info(topology, index, cpus.get(), &efficiency, &count, &infos, 0) != 0) {
-      continue;
-    }
     std::map<std::string_view, std::string_view> facts;
-    for (unsigned i = 0; i < count; ++i) {
-      facts[infos[i].name] = infos[i].value;
+    for (const hwloc_info_s& info : kind_infos(topology, index, cpus.get(), efficiency)) {
+      facts[info.name] = info.value;
     }
     // Some kernels give every core the same capacity, or the same frequency, so both count.
     const auto fact = [&](const char* name) { return parse_integer<int>(facts[name]).value_or(1); };
