@@ -204,7 +204,8 @@ Verdict plan_mismatch(const std::vector<PlannedRank>& saved, const AuditedProces
     return differs("is not in the plan");
   }
   const Placement& planned = *saved[rank].placement;
-  if (pins_its_threads(process) ? !planned.cpus.includes(process.state.cpus) : planned.cpus != process.state.cpus) {
+  if (pins_its_threads(process) ? !planned.cpus.includes(process.state.cpus)
+                                : planned.cpus != process.state.cpus) {
     return differs(fmt::format("has CPUs {} where the plan has {}", process.state.cpus.to_list(),
                                planned.cpus.to_list()));
   }

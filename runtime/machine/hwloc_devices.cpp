@@ -194,7 +194,8 @@ void mark_hidden_locality(Machine& machine) {
 
 }  // namespace
 
-void read_devices(hwloc_topology_t topology, const std::vector<PciAddress>& known_gpus, Machine& machine) {
+void read_devices(hwloc_topology_t topology, const std::vector<PciAddress>& known_gpus,
+                  Machine& machine) {
   std::vector<hwloc_obj_t> devices = objects(topology, HWLOC_OBJ_PCI_DEVICE);
   std::ranges::sort(devices, {}, address_of);
   for (hwloc_obj_t device : devices) {

@@ -32,6 +32,7 @@ Matrix numa_latencies(hwloc_topology_t topology);
 
 // The second needs the machine's cores and domains, which the first gives it.
 void read_processors(hwloc_topology_t topology, Machine& machine);
-void read_devices(hwloc_topology_t topology, const std::vector<PciAddress>& known_gpus, Machine& machine);
+void read_devices(hwloc_topology_t topology, const std::vector<PciAddress>& known_gpus,
+                  Machine& machine);
 
 }  // namespace rankbind::hwloc

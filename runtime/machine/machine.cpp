@@ -71,7 +71,8 @@ void normalise_links(std::vector<GpuLink>& links, const std::vector<Gpu>& gpus) 
     }
   }
   std::erase_if(links, [&](const GpuLink& link) {
-    return link.a == link.b || link.gigabytes_per_second == 0 || !present.contains(link.a) || !present.contains(link.b);
+    return link.a == link.b || link.gigabytes_per_second == 0 || !present.contains(link.a) ||
+           !present.contains(link.b);
   });
   std::ranges::sort(links);
   const auto repeats =

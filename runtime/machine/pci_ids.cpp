@@ -20,7 +20,8 @@ std::optional<GpuVendor> gpu_vendor_of(unsigned pci_vendor, unsigned pci_class) 
 
 std::optional<NicKind> nic_kind_of(unsigned pci_vendor, unsigned pci_class, bool has_rdma) {
   // Slingshot's first NIC bears Cray's id, and its second HPE's.
-  if (pci_class == pci::class_ethernet && (pci_vendor == pci::vendor_cray || pci_vendor == pci::vendor_hpe)) {
+  if (pci_class == pci::class_ethernet &&
+      (pci_vendor == pci::vendor_cray || pci_vendor == pci::vendor_hpe)) {
     return NicKind::slingshot;
   }
   if (pci_class == pci::class_infiniband || pci_class == pci::class_infiniband_bus) {

@@ -90,6 +90,7 @@ TEST(Processes, ANameThatLooksLikeTheNextFieldsDoesNotMislead) {
   EXPECT_EQ(parent_of(getpid()), getppid());
   EXPECT_EQ(thread_state(getpid(), getpid()), 'R');
   EXPECT_EQ(thread_state(getpid(), 0), '?');
+  prctl(PR_SET_NAME, "support_test");
 }
 
 TEST(Trial, TellsACrashEvenWithTheStandardStreamsClosed) {
