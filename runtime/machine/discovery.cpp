@@ -62,16 +62,18 @@ MachineFile load_xml(const std::string& text, const std::string& file, const std
   return read_hwloc_xml(plain.str(), source);
 }
 
-// With these, hwloc describes some other machine, of which this kernel knows nothing.
+// Whether hwloc describes some other machine, of which this kernel knows nothing. Sites also use
+// these variables to cache this one, and then say so.
 bool hwloc_is_redirected(const Environment& environment) {
-  return environment.contains("HWLOC_XMLFILE") || environment.contains("HWLOC_SYNTHETIC");
+  return (environment.contains("HWLOC_XMLFILE") || environment.contains("HWLOC_SYNTHETIC")) &&
+         lookup(environment, "HWLOC_THISSYSTEM") != "1";
 }
 
 Machine discover_machine(const Environment& environment) {
   if (hwloc_is_redirected(environment)) {
     return discover_with_hwloc(true);
   }
-  Machine machine = discover_with_hwloc(may_have_gpu_or_nic());
+  Machine machine = discover_with_hwloc(may_have_gpu_or_nic(), amd_compute_cards());
   add_linux_facts(machine);
   return machine;
 }
@@ -88,6 +90,7 @@ void ask_nvml(Machine& machine) {
   const auto named = [&](const Gpu& gpu) { return open_here(gpu) && !gpu.uuid.empty(); };
   if (std::ranges::any_of(machine.gpus, named)) {
     std::erase_if(machine.gpus, [&](const Gpu& gpu) { return open_here(gpu) && !named(gpu); });
+    normalise(machine);
   }
 }
 
@@ -119,7 +122,7 @@ void apply_vendor_file(Machine& machine, const std::string& file) {
 MachineFile load_machine(const std::string& file_or_name) {
   if (std::error_code error; !std::filesystem::exists(file_or_name, error) ||
                              std::filesystem::is_directory(file_or_name, error)) {
-    if (const auto text = builtin_machine(lower_case(file_or_name))) {
+    if (const auto text = builtin_machine(file_or_name)) {
       return parse_description(*text, file_or_name);
     }
     if (!error && file_or_name.find_first_of("/.") == std::string::npos) {
@@ -145,8 +148,7 @@ Machine find_machine(const std::optional<std::string>& file_or_name, const Envir
                      bool with_gpu_details) {
   MachineFile given = file_or_name ? load_machine(*file_or_name) : discover_machine(environment);
   const auto* wiring = std::get_if<NcclTopology>(&given);
-  // An NCCL file lacks cores and NIC names, so on the machine that it describes it only adds
-  // wiring.
+  // An NCCL file lacks cores and NIC names, so on its own machine it only adds wiring.
   Machine machine =
       wiring != nullptr ? discover_machine(environment) : std::move(std::get<Machine>(given));
   if (wiring != nullptr && !apply_nccl_locality(machine, *wiring)) {

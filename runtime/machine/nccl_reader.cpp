@@ -6,6 +6,7 @@
 #include "runtime/machine/file_limits.hpp"
 #include "runtime/machine/links.hpp"
 #include "runtime/machine/nccl_topology.hpp"
+#include "runtime/machine/pci_ids.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
@@ -15,25 +16,9 @@ constexpr std::size_t max_pci_elements = 4096;
 constexpr unsigned max_link_count = 64;
 constexpr unsigned gigabytes_per_link = 25;  // the file gives only their number
 
-// PCI classes, without the programming interface.
-constexpr unsigned ethernet_class = 0x0200;
-constexpr unsigned infiniband_class = 0x0207;
-constexpr unsigned fabric_class = 0x0208;
-constexpr unsigned vga_class = 0x0300;
-constexpr unsigned gpu_class = 0x0302;
-constexpr unsigned display_class = 0x0380;
-constexpr unsigned bridge_class = 0x0604;
-constexpr unsigned nvswitch_class = 0x0680;
-constexpr unsigned serial_infiniband_class = 0x0c06;
-constexpr unsigned accelerator_class = 0x1200;
-
-constexpr unsigned amazon = 0x1d0f;
-constexpr unsigned amd = 0x1002;
-constexpr unsigned cray = 0x17db;
-constexpr unsigned hpe = 0x1590;
-constexpr unsigned intel = 0x8086;
-constexpr unsigned mellanox = 0x15b3;
-constexpr unsigned nvidia = 0x10de;
+// An NVSwitch and a POWER CPU's NVLink unit differ only in the last byte of their class.
+constexpr int nvswitch_class = 0x068000;
+constexpr int power_cpu_class = 0x068001;
 
 // Each is 0 where the file leaves it out.
 struct PciIds {
@@ -42,46 +27,20 @@ struct PciIds {
   unsigned device = 0;
 };
 
+// A file that names no vendor was written for NVIDIA's GPUs.
 std::optional<GpuVendor> gpu_vendor(const PciIds& ids, bool has_gpu_element) {
-  const bool displays = ids.device_class == vga_class || ids.device_class == display_class;
-  const bool computes =
-      ids.device_class == gpu_class || (ids.device_class == accelerator_class && ids.vendor == amd);
-  if (!has_gpu_element && !computes && !displays) {
-    return std::nullopt;
-  }
-  switch (ids.vendor) {
-    case 0:
-    case nvidia:
-      return GpuVendor::nvidia;
-    case amd:
-      return GpuVendor::amd;
-    case intel:
-      return GpuVendor::intel;
-    default:
-      return std::nullopt;  // a console's VGA chip
-  }
+  return gpu_vendor_of(ids.vendor == 0 ? pci::vendor_nvidia : ids.vendor,
+                       has_gpu_element ? pci::class_3d : ids.device_class);
 }
 
+// Hand-written files list no ports. An Ethernet adapter is there for NCCL's traffic, unless its ids
+// show that it has no RDMA.
 std::optional<NicKind> nic_kind(const PciIds& ids, bool has_verbs_port) {
-  if (ids.device_class == infiniband_class || ids.device_class == serial_infiniband_class) {
-    return NicKind::infiniband;
-  }
-  if (ids.device_class == fabric_class) {
-    return NicKind::omnipath;
-  }
-  if (ids.device_class != ethernet_class && !has_verbs_port) {
-    return std::nullopt;
-  }
-  if (ids.vendor == amazon) {
-    const bool is_efa = ids.device == 0 || ids.device >> 4 == 0xefa;
-    return is_efa ? std::optional(NicKind::efa) : std::nullopt;
-  }
-  if (ids.vendor == cray || ids.vendor == hpe) {
-    return NicKind::slingshot;
-  }
-  // A vendor that lists an Ethernet adapter by class alone means it for NCCL's traffic.
-  const bool is_roce = has_verbs_port || ids.vendor == mellanox || ids.vendor == 0;
-  return is_roce ? std::optional(NicKind::roce) : std::nullopt;
+  const bool is_efa =
+      ids.vendor == pci::vendor_amazon && (ids.device == 0 || ids.device >> 4 == 0xefa);
+  const bool has_rdma = ids.device_class == pci::class_ethernet &&
+                        (is_efa || ids.vendor == pci::vendor_mellanox || ids.vendor == 0);
+  return nic_kind_of(ids.vendor, ids.device_class, has_verbs_port || has_rdma);
 }
 
 class Reader {
@@ -91,10 +50,7 @@ class Reader {
   }
 
   NcclTopology read() {
-    if (text_.size() > max_machine_text_bytes) {
-      throw InputError("{} is over the limit of {} MiB; check that it is the right file",
-                       topology_.source, max_machine_text_bytes >> 20);
-    }
+    check_text_size(text_, topology_.source);
     pugi::xml_document document;
     const pugi::xml_parse_result result =
         document.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
@@ -111,9 +67,6 @@ class Reader {
       read_domain(cpu);
     }
     topology_.links = tally_.links();
-    std::erase_if(topology_.links, [&](const GpuLink& link) {
-      return !gpus_.contains(link.a) || !gpus_.contains(link.b);
-    });
     return topology_;
   }
 
@@ -199,7 +152,7 @@ class Reader {
     const PciIds ids{static_cast<unsigned>(integer(pci, "class", 16)) >> 8,
                      static_cast<unsigned>(integer(pci, "vendor", 16)),
                      static_cast<unsigned>(integer(pci, "device", 16))};
-    if (ids.device_class == bridge_class || pci.child("pci")) {
+    if (ids.device_class == pci::class_bridge || pci.child("pci")) {
       bridges.push_back(next_bridge_++);
       for (const pugi::xml_node child : pci.children("pci")) {
         read_pci(child, bridges, domain);
@@ -213,8 +166,7 @@ class Reader {
       refuse(pci, "busid", "comes twice; list each device once");
     }
     if (device.gpu) {
-      gpus_.insert(device.bus_id);
-      check_limit(pci, gpus_.size(), max_gpu_devices, "GPU");
+      check_limit(pci, ++gpu_count_, max_gpu_devices, "GPU");
       read_links(pci.child("gpu"), device.bus_id);
     } else {
       device.nics = read_nics(pci, ids, device.bus_id);
@@ -230,8 +182,12 @@ class Reader {
         if (count > max_link_count) {
           refuse(link, "count", fmt::format("is not allowed; write 0 to {}", max_link_count));
         }
+        const int target_class = integer(link, "tclass", 16);
+        if (target_class == power_cpu_class) {
+          continue;
+        }
         // NCCL writes no valid address for a switch that it cannot see.
-        if (static_cast<unsigned>(integer(link, "tclass", 16)) >> 8 == nvswitch_class) {
+        if (target_class == nvswitch_class) {
           tally_.add_to_switch(bus_id, count * gigabytes_per_link);
         } else if (const PciAddress target = address(link, "target"); target != bus_id) {
           tally_.add_direct(bus_id, target, count * gigabytes_per_link);
@@ -291,8 +247,8 @@ class Reader {
   CpuSet cpus_;
   LinkTally tally_;
   std::set<PciAddress> devices_;
-  std::set<PciAddress> gpus_;
   std::set<std::string> nic_names_;
+  std::size_t gpu_count_ = 0;
   std::size_t nic_count_ = 0;
   std::size_t pci_elements_ = 0;
   int next_bridge_ = 0;

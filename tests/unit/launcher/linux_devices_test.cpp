@@ -38,6 +38,8 @@ TEST(LinuxDevices, ADeviceScanIsNeededOnlyForAGpuOrAnRdmaNic) {
   };
   EXPECT_TRUE(needs_scan("0x10de\n", "0x030200\n"));
   EXPECT_TRUE(needs_scan("0x17db\n", "0x020000\n"));
+  EXPECT_TRUE(needs_scan("0x1590\n", "0x020000\n"));
+  EXPECT_FALSE(needs_scan("0x1590\n", "0x088000\n"));
   EXPECT_FALSE(needs_scan("0x1a03\n", "0x030000\n"));
   EXPECT_FALSE(needs_scan("0x8086\n", "0x020000\n"));
 }
@@ -67,6 +69,18 @@ TEST(LinuxDevices, RocmsDriverGivesOrderPartitionsAndLinks) {
             "1 | 2 | GPU-00000000000000ff");
   EXPECT_EQ(machine.gpus.at(1).partition, Partition::amd);
   EXPECT_EQ(machine.links.at(0).gigabytes_per_second, 50);
+}
+
+TEST(LinuxDevices, AGpuHeldForAVmIsDroppedWithItsLinks) {
+  const ScratchDirectory root;
+  const auto device = root.write("sys/bus/pci/devices/0000:02:00.0/class", "").parent_path();
+  std::filesystem::create_symlink("../../drivers/vfio-pci", device / "driver");
+  Machine machine = one_core_with(
+      "[[gpus]]\nbus_id = ['01:00.0', '02:00.0', '03:00.0']\n"
+      "[[links]]\ngpus = '0-2'\ngigabytes_per_second = 50");
+  add_linux_facts(machine, root.path());
+  EXPECT_EQ(machine.gpus.size(), 2);
+  EXPECT_EQ(machine.links, (std::vector<GpuLink>{{{.bus = 1}, {.bus = 3}, 50}}));
 }
 
 TEST(LinuxDevices, AnNvidiaGpuIsDeniedIfItsNodeIsClosedOrItsEntryIsHidden) {

@@ -1,7 +1,11 @@
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "runtime/machine/pci_address.hpp"
+#include "runtime/support/processes.hpp"
 #include "runtime/support/text.hpp"
+#include "runtime/support/trial.hpp"
 #include "tests/unit/helpers.hpp"
 
 namespace rankbind {
@@ -79,6 +83,23 @@ TEST(Files, AFailedWriteLeavesNothingBehind) {
   scratch.write("taken/inside", "x");
   EXPECT_TRUE(mentions(refusal([&] { write_file(scratch.path() / "taken", "y"); }), "taken"));
   EXPECT_EQ(list_directory(scratch.path()), std::vector{"taken"s});
+}
+
+TEST(Processes, ANameThatLooksLikeTheNextFieldsDoesNotMislead) {
+  prctl(PR_SET_NAME, "a) Z 1 (b");
+  EXPECT_EQ(parent_of(getpid()), getppid());
+  EXPECT_EQ(thread_state(getpid(), getpid()), 'R');
+  EXPECT_EQ(thread_state(getpid(), 0), '?');
+  prctl(PR_SET_NAME, "support_test");
+}
+
+TEST(Trial, TellsACrashEvenWithTheStandardStreamsClosed) {
+  const auto try_both = [] {
+    close(STDIN_FILENO);
+    close(STDERR_FILENO);
+    _exit(would_crash([] { std::abort(); }) && !would_crash([] {}) ? 0 : 1);
+  };
+  EXPECT_EXIT(try_both(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
