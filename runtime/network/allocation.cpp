@@ -1,7 +1,6 @@
 #include "runtime/network/allocation.hpp"
 
 #include <algorithm>
-#include <cstdint>
 #include <unordered_map>
 
 #include "runtime/network/host_list.hpp"
@@ -85,6 +84,28 @@ std::optional<std::vector<std::size_t>> counts_in(const Environment& environment
   return counts;
 }
 
+// The ranks that each of the job's hosts takes; nothing if Slurm does not say.
+std::optional<std::vector<std::size_t>> slots_in_job(const Environment& environment,
+                                                     std::size_t hosts) {
+  // srun overwrites the job's task counts with the step's, which may cover other hosts.
+  const auto step_hosts = lookup(environment, "SLURM_STEP_NODELIST");
+  if (step_hosts && step_hosts != lookup(environment, "SLURM_JOB_NODELIST") &&
+      lookup(environment, "SLURM_TASKS_PER_NODE") ==
+          lookup(environment, "SLURM_STEP_TASKS_PER_NODE")) {
+    return std::nullopt;
+  }
+  if (auto tasks = counts_in(environment, "SLURM_TASKS_PER_NODE", hosts)) {
+    return tasks;
+  }
+  auto counts = counts_in(environment, "SLURM_JOB_CPUS_PER_NODE", hosts);
+  const std::string cpus = lookup(environment, "SLURM_CPUS_PER_TASK").value_or("1");
+  const std::size_t cpus_a_task = std::max<std::size_t>(parse_slots(cpus).value_or(1), 1);
+  for (std::size_t host = 0; counts && host < hosts; ++host) {
+    (*counts)[host] /= cpus_a_task;
+  }
+  return counts;
+}
+
 }  // namespace
 
 std::vector<OfferedHost> parse_hostfile(std::string_view text, std::string_view source) {
@@ -134,18 +155,11 @@ std::vector<OfferedHost> allocated_hosts(const Environment& environment) {
   } catch (const InputError& error) {
     throw InputError("SLURM_JOB_NODELIST: {}", error.what());
   }
-  std::size_t counted_a_slot = 1;
-  auto counts = counts_in(environment, "SLURM_TASKS_PER_NODE", names.size());
-  if (!counts) {
-    counts = counts_in(environment, "SLURM_JOB_CPUS_PER_NODE", names.size());
-    const std::string cpus = lookup(environment, "SLURM_CPUS_PER_TASK").value_or("1");
-    counted_a_slot = std::max<std::size_t>(parse_slots(cpus).value_or(1), 1);
-  }
+  const auto slots = slots_in_job(environment, names.size());
   std::vector<OfferedHost> hosts;
   hosts.reserve(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) {
-    hosts.push_back({std::move(names[i]),
-                     counts ? std::optional((*counts)[i] / counted_a_slot) : std::nullopt});
+    hosts.push_back({std::move(names[i]), slots ? std::optional((*slots)[i]) : std::nullopt});
   }
   return hosts;
 }

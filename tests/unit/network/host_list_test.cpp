@@ -93,5 +93,15 @@ TEST(Allocation, TakesSlotsFromTasksOrElseCpus) {
   }
 }
 
+TEST(Allocation, IgnoresTheTaskCountsOfAStepOnFewerHosts) {
+  Environment step{{"SLURM_JOB_NODELIST", "n[1-2]"},
+                   {"SLURM_TASKS_PER_NODE", "1"},
+                   {"SLURM_STEP_NODELIST", "n1"},
+                   {"SLURM_STEP_TASKS_PER_NODE", "1"}};
+  EXPECT_EQ(allocated_hosts(step), (Offer{{"n1"}, {"n2"}}));
+  step["SLURM_TASKS_PER_NODE"] = "4(x2)";  // as under srun --preserve-env
+  EXPECT_EQ(allocated_hosts(step), (Offer{{"n1", 4}, {"n2", 4}}));
+}
+
 }  // namespace
 }  // namespace rankbind
