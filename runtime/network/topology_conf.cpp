@@ -53,10 +53,8 @@ void add_line(std::string_view line, const std::string& where, Wiring& wiring) {
   }
 }
 
-}  // namespace
-
-Network parse_topology_conf(std::string_view text, std::string_view source) {
-  Wiring wiring;
+void add_lines(std::string_view text, std::string_view source, const IncludeReader& read_included,
+               Wiring& wiring) {
   for (Lines lines(text, source); lines.next();) {
     const std::string where = lines.where();
     std::string line(lines.before("#"));
@@ -68,8 +66,22 @@ Network parse_topology_conf(std::string_view text, std::string_view source) {
         line += lines.before("#");
       }
     }
-    add_line(line, where, wiring);
+    const std::vector<std::string_view> words = split(line, " \t");
+    if (read_included && words.size() == 2 && lower_case(words[0]) == "include") {
+      add_lines(read_included(words[1]), "included file " + in_quotes(words[1]), read_included,
+                wiring);
+    } else {
+      add_line(line, where, wiring);
+    }
   }
+}
+
+}  // namespace
+
+Network parse_topology_conf(std::string_view text, std::string_view source,
+                            const IncludeReader& read_included) {
+  Wiring wiring;
+  add_lines(text, source, read_included, wiring);
   return wiring.network(source);
 }
 

@@ -54,6 +54,19 @@ TEST(TopologyConf, ReadsItAsPeopleTypeIt) {
             network_in(tree));
 }
 
+TEST(TopologyConf, FollowsIncludeLines) {
+  const ScratchDirectory scratch;
+  const auto c = scratch.write("c", "SwitchName=c Nodes=n[5-6]\nSwitchName=left Switches=a,b");
+  scratch.write("leaves-1", fmt::format("SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n[3-4]\n"
+                                        "include\t{}",
+                                        c.string()));
+  EXPECT_EQ(read_network_file(
+                scratch.write("top", "Include leaves-1 # ours\nSwitchName=top Switches=left,c")),
+            network_in(tree));
+  EXPECT_TRUE(mentions(refusal_of("Include absent"), "absent"));
+  EXPECT_TRUE(mentions(refusal_of("Include topology"), "'topology' includes itself"));
+}
+
 TEST(TopologyConf, JoinsWhatSeveralParentsConnect) {
   EXPECT_EQ(describe(network_in(R"(
 SwitchName=rail0 Nodes=n[1-2]
