@@ -116,6 +116,7 @@ std::string shell_word(std::string_view text) {
 }
 
 std::string export_rankfile(const Machine& machine, const Plan& plan) {
+  constexpr std::size_t longest_slot_list = 63;  // Open MPI 4 and 5 cut a longer one, silently
   // A slot is a core's place in hwloc's order, which is also the order of Machine::cores.
   std::map<const Placement*, std::string> slots;
   std::string text;
@@ -123,6 +124,13 @@ std::string export_rankfile(const Machine& machine, const Plan& plan) {
     const auto [entry, is_new] = slots.try_emplace(rank.placement);
     if (is_new) {
       entry->second = cores_in(machine, rank.placement->cpus).to_list();
+    }
+    if (entry->second.size() > longest_slot_list) {
+      throw InputError(
+          "the cores of rank {} take {} characters to list, and mpirun reads only {} of them from "
+          "a "
+          "rankfile; use --export script",
+          number(rank.rank), entry->second.size(), longest_slot_list);
     }
     text += fmt::format("rank {}={} slot={}\n", number(rank.rank), rank.host->name, entry->second);
   }

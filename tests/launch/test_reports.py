@@ -88,6 +88,13 @@ def test_mpirun_binds_as_the_exported_rankfile_says(any_open_mpi, exported):
     assert job.each("cpus") == [[CPU_B], [CPU_A]]
 
 
+def test_a_slot_list_that_mpirun_would_cut_is_refused(rankbind, tmp_path):
+    (tmp_path / "m").write_text('format = 1\n[[cores]]\ncpus = "0-99"\n')
+    export = [rankbind, "plan", "--export", "rankfile", "--machine", tmp_path / "m", "--cpus"]
+    assert len(run(export, "0-42:2,99").ok().out.split("slot=")[1].strip()) == 63
+    run(export, "2-44:2,99").refuses("reads only 63", "--export script")
+
+
 def test_mpirun_binds_as_the_exported_script_says(any_open_mpi, rankbind, machine, exported):
     mpirun, probe = any_open_mpi
     job = run(mpirun, "-np", 2, exported("script"), probe).silent()
