@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
+#include <future>
 #include <mutex>
 
 // After the standard headers: older versions use their types without including them.
@@ -38,7 +39,6 @@ class Scoped {
   bool ready_;
 };
 
-using Context = Scoped<SCOTCH_Context, SCOTCH_contextInit, SCOTCH_contextExit>;
 using Graph = Scoped<SCOTCH_Graph, SCOTCH_graphInit, SCOTCH_graphExit>;
 using Target = Scoped<SCOTCH_Arch, SCOTCH_archInit, SCOTCH_archExit>;
 using Strategy = Scoped<SCOTCH_Strat, SCOTCH_stratInit, SCOTCH_stratExit>;
@@ -71,20 +71,39 @@ Arrays arrays_of(const Traffic& traffic) {
   return arrays;
 }
 
+#if SCOTCH_VERSION >= 7
 // By default Scotch starts a thread on every core, binds them, and lets them race.
-bool make_repeatable(Context& context, int seed) {
-  if (SCOTCH_contextOptionSetNum(context.get(), SCOTCH_OPTIONNUMDETERMINISTIC, 1) != 0 ||
+bool map_with_seed(Graph& graph, Target& target, Strategy& strategy, int seed, SCOTCH_Num* parts) {
+  Scoped<SCOTCH_Context, SCOTCH_contextInit, SCOTCH_contextExit> context;
+  Graph in_context;
+  if (!context || !in_context ||
+      SCOTCH_contextOptionSetNum(context.get(), SCOTCH_OPTIONNUMDETERMINISTIC, 1) != 0 ||
       SCOTCH_contextRandomClone(context.get()) != 0) {
     return false;
   }
   SCOTCH_contextRandomSeed(context.get(), seed);
-  return SCOTCH_contextThreadSpawn(context.get(), 1, nullptr) == 0;
+  return SCOTCH_contextThreadSpawn(context.get(), 1, nullptr) == 0 &&
+         SCOTCH_contextBindGraph(context.get(), graph.get(), in_context.get()) == 0 &&
+         SCOTCH_graphMap(in_context.get(), target.get(), strategy.get(), parts) == 0;
 }
+#else
+// Scotch 6 has no contexts: its random state is global, and its threads are fixed when it is built.
+// Some builds bind the calling thread, so that must not be the program's own.
+bool map_with_seed(Graph& graph, Target& target, Strategy& strategy, int seed, SCOTCH_Num* parts) {
+  SCOTCH_randomSeed(seed);
+  SCOTCH_randomReset();
+  return std::async(std::launch::async, SCOTCH_graphMap, graph.get(), target.get(), strategy.get(),
+                    parts)
+             .get() == 0;
+}
+#endif
 
 }  // namespace
 
 std::optional<Groups> scotch_parts(const Traffic& traffic, const Sizes& sizes, int seed) {
-  if (traffic.link_count() == 0 || traffic.link_count() > largest_sum) {
+  // Scotch comes with integers of several sizes under one name, so the loader may find another.
+  if (SCOTCH_numSizeof() != sizeof(SCOTCH_Num) || traffic.link_count() == 0 ||
+      traffic.link_count() > largest_sum) {
     return std::nullopt;
   }
   const Arrays arrays = arrays_of(traffic);
@@ -95,21 +114,17 @@ std::optional<Groups> scotch_parts(const Traffic& traffic, const Sizes& sizes, i
   // The parser of Scotch's strategies keeps global state.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  Context context;
   Graph graph;
-  Graph graph_in_context;
   Target target;
   Strategy strategy;
   const bool mapped =
-      context && graph && graph_in_context && target && strategy &&
-      make_repeatable(context, seed) &&
+      graph && target && strategy &&
       SCOTCH_graphBuild(graph.get(), 0, static_cast<SCOTCH_Num>(parts.size()), arrays.starts.data(),
                         nullptr, nullptr, nullptr, arrays.starts.back(), arrays.peers.data(),
                         arrays.weights.data()) == 0 &&
-      SCOTCH_contextBindGraph(context.get(), graph.get(), graph_in_context.get()) == 0 &&
       SCOTCH_archCmpltw(target.get(), part_count, loads.data()) == 0 &&
       SCOTCH_stratGraphMapBuild(strategy.get(), SCOTCH_STRATBALANCE, part_count, 0) == 0 &&
-      SCOTCH_graphMap(graph_in_context.get(), target.get(), strategy.get(), parts.data()) == 0;
+      map_with_seed(graph, target, strategy, seed, parts.data());
   if (!mapped ||
       std::ranges::any_of(parts, [&](SCOTCH_Num part) { return part < 0 || part >= part_count; })) {
     return std::nullopt;

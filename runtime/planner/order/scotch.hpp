@@ -6,8 +6,8 @@
 
 namespace rankbind {
 
-// Scotch's partition, whose parts are only close to `sizes`; nothing if Scotch fails. Each seed
-// gives one fixed result. Starts no thread, and leaves Scotch's global random state alone.
+// Scotch's partition, whose parts are only close to `sizes`; nothing if Scotch fails. With
+// Scotch 7, each seed gives one fixed result, no thread starts, and the global random state stays.
 std::optional<Groups> scotch_parts(const Traffic& traffic, const Sizes& sizes, int seed);
 
 }  // namespace rankbind
