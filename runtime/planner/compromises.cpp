@@ -71,6 +71,32 @@ Finding too_few_cores(const Review& review) {
       "lower --cores-per-rank, or allow the job more CPUs"};
 }
 
+// A rank with a GPU is judged by far_cores. One that owns whole domains is as it would be anyway.
+Finding count_straddles_domains(const Review& review) {
+  if (!review.policy.cores_per_rank || review.keeps_cpus()) {
+    return {};
+  }
+  IndexSet straddling;
+  for (std::size_t rank = 0; rank < review.ranks.size(); ++rank) {
+    const Draft& own = review.ranks[rank];
+    const NumaSet domains = domains_of(review.machine, own.cpus);
+    const auto lies_there = [&](std::size_t core) {
+      return domains.contains(review.machine.cores[core].domain);
+    };
+    if (own.gpus.empty() && domains.size() > 1 &&
+        std::ranges::any_of((review.resources.of(rank).cores - CoreSet::of(own.cores)).ids(),
+                            lies_there)) {
+      straddling.insert(rank);
+    }
+  }
+  if (straddling.empty()) {
+    return {};
+  }
+  return Warning{fmt::format("the cores of {} straddle NUMA domains, so some memory is remote",
+                             name_local_ranks(straddling)),
+                 "choose a --cores-per-rank that divides a domain's cores, or leave it out"};
+}
+
 Finding shared_gpus(const Review& review) {
   std::size_t claims = 0;
   std::size_t users = 0;
@@ -84,6 +110,25 @@ Finding shared_gpus(const Review& review) {
   return Warning{fmt::format("{} share {}, which NCCL refuses as duplicates",
                              count_of(users, "rank"), count_of(review.used_gpus.size(), "GPU")),
                  "start fewer ranks on the host, or use --gpus-per-rank 0 if they need no GPU"};
+}
+
+Finding gpus_fill_no_set(const Review& review) {
+  const std::size_t size = review.policy.gpus_per_rank;
+  if (size < 2 || !shared_gpus(review)) {
+    return {};
+  }
+  IndexSet idle;
+  for (const RankResources& own : review.resources.kinds) {
+    if (own.gpus.size() % size != 0) {
+      idle |= own.gpus - IndexSet::of(review.used_gpus);
+    }
+  }
+  if (idle.empty()) {
+    return {};
+  }
+  return Warning{fmt::format("sets of {} leave GPU{} {} idle while ranks share the others", size,
+                             idle.size() == 1 ? "" : "s", idle.to_list()),
+                 "choose a --gpus-per-rank that divides the number of GPUs"};
 }
 
 Finding too_few_gpus(const Review& review) {
@@ -255,8 +300,9 @@ std::vector<Warning> find_compromises(const Locality& locality, const Resources&
   const Review review{locality.machine(), locality, resources, job, policy, ranks, used.ids()};
   std::vector<Warning> warnings;
   for (const auto check :
-       {shared_cores, too_few_cores, shared_gpus, too_few_gpus, far_cores, unknown_locality,
-        indices_in_another_order, mig_has_no_peers, traffic_crosses_pcie, peers_are_denied,
+       {shared_cores, too_few_cores, count_straddles_domains, shared_gpus, gpus_fill_no_set,
+        too_few_gpus, far_cores, unknown_locality, indices_in_another_order,
+        mig_has_no_peers, traffic_crosses_pcie, peers_are_denied,
         nearest_nics_are_down, nccl_lists_differ}) {
     if (Finding warning = check(review)) {
       warnings.push_back(std::move(*warning));

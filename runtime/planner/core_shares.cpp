@@ -219,9 +219,8 @@ std::vector<Indices> share_cores(const Machine& machine, const std::vector<Wish>
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {
     Indices& ranks = pools[pool].ranks;
     std::ranges::sort(ranks);
-    const auto domain = [&](std::size_t core) { return machine.cores[core].domain; };
     const bool by_domain =
-        whole_domains && ranks.size() % group_by(cores[pool], domain).size() == 0;
+        whole_domains && ranks.size() % group_by_domain(machine, cores[pool]).size() == 0;
     std::vector<Indices> parts =
         (by_domain ? split_by_domain : split_evenly)(machine, cores[pool], ranks.size());
     for (std::size_t i = 0; i < ranks.size(); ++i) {

@@ -6,6 +6,8 @@
 namespace rankbind {
 namespace {
 
+constexpr int domain_boundary = 2;
+
 // How good a place for a cut lies just before cores[at].
 int boundary_before(const Machine& machine, const Indices& cores, std::size_t at) {
   if (at == 0 || at >= cores.size()) {
@@ -13,7 +15,7 @@ int boundary_before(const Machine& machine, const Indices& cores, std::size_t at
   }
   const Core& left = machine.cores[cores[at - 1]];
   const Core& right = machine.cores[cores[at]];
-  return (left.domain != right.domain ? 2 : 0) + (left.cache != right.cache ? 1 : 0);
+  return (left.domain != right.domain ? domain_boundary : 0) + (left.cache != right.cache ? 1 : 0);
 }
 
 // Sizes of consecutive shares. The remainder goes to the ranks for which most cuts then fall on
@@ -91,19 +93,50 @@ std::vector<Indices> split_each(const Machine& machine, const std::vector<Indice
   return shares;
 }
 
-// The `count` consecutive cores that are fastest and cross the fewest boundaries.
+// The `count` consecutive cores that leave their domain least often, then are fastest, then cross
+// the fewest boundaries.
 Indices best_run(const Machine& machine, const Indices& cores, std::size_t count) {
   const std::size_t start =
       std::ranges::min(first_indices(cores.size() - count + 1), {}, [&](std::size_t first) {
-        std::pair<int, int> cost;
+        int domains = 0;
+        int slowness = 0;
+        int boundaries = 0;
         for (std::size_t at = first; at < first + count; ++at) {
-          cost.first += machine.cores[cores[at]].kind;
-          cost.second += at > first ? boundary_before(machine, cores, at) : 0;
+          const int boundary = at > first ? boundary_before(machine, cores, at) : 0;
+          domains += boundary >= domain_boundary ? 1 : 0;
+          slowness += machine.cores[cores[at]].kind;
+          boundaries += boundary;
         }
-        return cost;
+        return std::tuple(domains, slowness, boundaries);
       });
   const auto first = cores.begin() + static_cast<std::ptrdiff_t>(start);
   return {first, first + static_cast<std::ptrdiff_t>(count)};
+}
+
+// Each rank in turn takes up to `count` cores from the domain that has most left, in the socket
+// that has most, so that a short share can be topped up there. There must be `count` for every
+// rank.
+std::vector<Indices> pack_domains(const Machine& machine, const Indices& cores, std::size_t ranks,
+                                  std::size_t count) {
+  std::vector<Indices> domains = group_by_domain(machine, cores);
+  Indices left_in_socket(machine.cores.back().socket + 1);
+  for (const std::size_t core : cores) {
+    ++left_in_socket[machine.cores[core].socket];
+  }
+  std::vector<Indices> shares;
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    Indices& left = *std::ranges::max_element(domains, {}, [&](const Indices& domain) {
+      return std::pair(domain.size(),
+                       domain.empty() ? 0 : left_in_socket[machine.cores[domain[0]].socket]);
+    });
+    std::size_t& in_socket = left_in_socket[machine.cores[left.front()].socket];
+    in_socket -= std::min(count, in_socket);
+    const auto end = left.begin() + static_cast<std::ptrdiff_t>(std::min(count, left.size()));
+    shares.emplace_back(left.begin(), end);
+    left.erase(left.begin(), end);
+  }
+  std::ranges::sort(shares);
+  return shares;
 }
 
 }  // namespace
@@ -139,8 +172,7 @@ std::vector<Indices> split_by_domain(const Machine& machine, const Indices& core
   if (ranks >= cores.size()) {
     return split_evenly(machine, cores, ranks);
   }
-  const auto domains =
-      group_by(cores, [&](std::size_t core) { return machine.cores[core].domain; });
+  const std::vector<Indices> domains = group_by_domain(machine, cores);
   if (ranks >= domains.size()) {
     return split_each(machine, domains, ranks, split_evenly);
   }
@@ -179,6 +211,24 @@ void resize_shares(const Machine& machine, const std::vector<CoreSet>& allowed, 
       busy.insert(share.back());
     }
   }
+}
+
+std::vector<Indices> split_by_count(const Machine& machine, const CoreSet& cores, std::size_t ranks,
+                                    std::size_t count) {
+  const auto resized = [&](std::vector<Indices> shares) {
+    resize_shares(machine, std::vector(ranks, cores), count, shares);
+    return shares;
+  };
+  const auto straddlers = [&](const std::vector<Indices>& shares) {
+    return std::ranges::count_if(
+        shares, [&](const Indices& share) { return group_by_domain(machine, share).size() > 1; });
+  };
+  std::vector<Indices> spread = resized(split_by_domain(machine, cores.ids(), ranks));
+  if (ranks * count > cores.size() || straddlers(spread) == 0) {
+    return spread;
+  }
+  std::vector<Indices> packed = resized(pack_domains(machine, cores.ids(), ranks, count));
+  return straddlers(packed) < straddlers(spread) ? packed : spread;
 }
 
 }  // namespace rankbind

@@ -20,4 +20,9 @@ std::vector<Indices> split_by_domain(const Machine& machine, const Indices& core
 void resize_shares(const Machine& machine, const std::vector<CoreSet>& allowed, std::size_t count,
                    std::vector<Indices>& shares);
 
+// Shares of `count` cores, or fewer where they run short. They spread as in split_by_domain, unless
+// packing them lets more lie in one domain.
+std::vector<Indices> split_by_count(const Machine& machine, const CoreSet& cores, std::size_t ranks,
+                                    std::size_t count);
+
 }  // namespace rankbind

@@ -66,8 +66,7 @@ void lend_spare_domains(const Machine& machine, GpuVendor vendor, std::vector<Co
     return;
   }
   const Indices spare = (CoreSet::of(first_indices(machine.cores.size())) - taken).ids();
-  for (const Indices& domain :
-       group_by(spare, [&](std::size_t core) { return machine.cores[core].domain; })) {
+  for (const Indices& domain : group_by_domain(machine, spare)) {
     choose_borrower(machine, domain, borrowers).borrowed |= CoreSet::of(domain);
   }
   for (std::size_t place = 0; place < places.size(); ++place) {
@@ -87,6 +86,10 @@ CoreSet cores_in(const Machine& machine, const CpuSet& cpus) {
     }
   }
   return cores;
+}
+
+std::vector<Indices> group_by_domain(const Machine& machine, const Indices& cores) {
+  return group_by(cores, [&](std::size_t core) { return machine.cores[core].domain; });
 }
 
 Locality::Locality(const Machine& machine) : machine_(&machine) {

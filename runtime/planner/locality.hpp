@@ -14,6 +14,9 @@ using CoreSet = IndexSet;
 // The cores that have a thread in `cpus`.
 CoreSet cores_in(const Machine& machine, const CpuSet& cpus);
 
+// In order of first appearance.
+std::vector<Indices> group_by_domain(const Machine& machine, const Indices& cores);
+
 // The CPUs around each device, worked out once.
 class Locality {
  public:

@@ -42,6 +42,8 @@ std::vector<Indices> choose_cores(const Machine& machine, const Resources& resou
     for (const CoreSet& own : allowed) {
       shares.push_back(own.ids());
     }
+  } else if (plain_cpu_job && policy.cores_per_rank) {
+    return split_by_count(machine, allowed.front(), gpus.size(), *policy.cores_per_rank);
   } else if (plain_cpu_job) {
     shares = split_by_domain(machine, allowed.front().ids(), gpus.size());
   } else {

@@ -70,6 +70,24 @@ TEST(Cores, ACountIsCutOrToppedUpFromTheNearestIdleCores) {
   EXPECT_TRUE(mentions(all_of(each(20).warnings), "--cores-per-rank"));
 }
 
+NodePlan cpu_job(std::size_t ranks, std::size_t cores_each, const char* allowed = "0-31") {
+  return plan_ranks(with(""), ranks, {.cpus = cpus(allowed), .cores_per_rank = cores_each});
+}
+
+TEST(Cores, ACountKeepsToOneDomainWhereItCan) {
+  EXPECT_EQ(cpus_of(cpu_job(2, 6)), "0-5 | 16-21");
+  const NodePlan uneven = cpu_job(2, 4, "0-1,8-9,16-31");
+  EXPECT_EQ(cpus_of(uneven) + all_of(uneven.warnings), "16-19 | 24-27");
+}
+
+TEST(Cores, ACountThatMustStraddleDomainsIsAWarning) {
+  const NodePlan crowded = cpu_job(6, 5);
+  EXPECT_EQ(memory_of(crowded), "0 | 0-1 | 1 | 2 | 2-3 | 3");
+  EXPECT_TRUE(mentions(all_of(crowded.warnings), "local ranks 1,4 straddle NUMA domains"));
+  EXPECT_TRUE(mentions(all_of(cpu_job(1, 12).warnings), "local rank 0 straddle"));
+  EXPECT_EQ(all_of(cpu_job(2, 16).warnings), "");
+}
+
 TEST(Cores, MasksThatTheLauncherAlreadyDividedAreKept) {
   const Machine machine = with("[[gpus]]\ncount = 4\nnuma = [0, 1, 2, 3]");
   const NodePlan plan = plan_node(machine, {.ranks = {{cpus("6-13")}, {cpus("30")}}}, {});
@@ -132,6 +150,13 @@ TEST(Gpus, SeveralForARankAreTheBestLinkedSets) {
   EXPECT_EQ(gpus_of(plan_ranks(with(crosswise_pairs), 1, two)), "1-2");
   EXPECT_TRUE(mentions(all_of(plan_ranks(with(crosswise_pairs), 1, {.gpus_per_rank = 5}).warnings),
                        "--gpus-per-rank"));
+}
+
+TEST(Gpus, ThoseThatFillNoSetAreAWarningOnceRanksShare) {
+  const Machine machine = with("[[gpus]]\ncount = 4\nnuma = [0, 0, 0, 3]");
+  EXPECT_EQ(all_of(plan_ranks(machine, 1, {.gpus_per_rank = 3}).warnings), "");
+  EXPECT_TRUE(mentions(all_of(plan_ranks(machine, 2, {.gpus_per_rank = 3}).warnings),
+                       "sets of 3 leave GPU 3 idle"));
 }
 
 TEST(Gpus, ACpuOnlyJobIgnoresThem) {

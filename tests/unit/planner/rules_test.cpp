@@ -287,6 +287,33 @@ TEST(Rules, NicsAreTheNearestLiveOnesAndEvenlyLoaded) {
   });
 }
 
+TEST(Rules, AsManyCpuRanksAsFitHaveTheirCountInOneDomain) {
+  std::size_t turn = 0;
+  for_many_cases([&](const Case& given, const NodePlan& /*plan*/) {
+    const std::size_t count = 2 + (++turn % 4);
+    if (given.ranks * count > given.cores.size()) {
+      return;
+    }
+    std::map<NumaSet, std::size_t> sizes;
+    for (const CpuSet& core : given.cores) {
+      ++sizes[domains_of(given.machine, core)];
+    }
+    std::size_t fit = 0;
+    for (const auto& [domain, size] : sizes) {
+      fit += size / count;
+    }
+    const NodePlan plan =
+        plan_ranks(given.machine, given.ranks,
+                   {.cpus = given.allowed, .gpus_per_rank = 0, .cores_per_rank = count});
+    std::size_t inside = 0;
+    for (const Placement& own : plan.placements) {
+      EXPECT_EQ(own.env.at("OMP_NUM_THREADS"), std::to_string(count));
+      inside += own.memory.nodes.size() == 1 ? 1 : 0;
+    }
+    EXPECT_EQ(inside, std::min(fit, given.ranks));
+  });
+}
+
 TEST(Rules, EveryPolicyKeepsRanksApartAndInsideTheAllocation) {
   unsigned turn = 0;
   for_many_cases([&](const Case& given, const NodePlan& /*plan*/) {
