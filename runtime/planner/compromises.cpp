@@ -187,6 +187,17 @@ Finding indices_in_another_order(const Review& review) {
       "unset it"};
 }
 
+Finding indices_may_count_tiles(const Review& review) {
+  if (review.resources.vendor != GpuVendor::intel || review.used_gpus.empty() ||
+      !mask_may_count_tiles(review.job.ranks.front().variables)) {
+    return {};
+  }
+  return Warning{
+      "GPUs are chosen by card, but ZE_AFFINITY_MASK will count tiles where a card has "
+      "several",
+      "set ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE, and give any mask in cards"};
+}
+
 Finding mig_has_no_peers(const Review& review) {
   if (review.used_gpus.size() < 2 ||
       !review.uses_gpu([](const Gpu& gpu) { return gpu.partition == Partition::mig; })) {
@@ -302,7 +313,7 @@ std::vector<Warning> find_compromises(const Locality& locality, const Resources&
   for (const auto check :
        {shared_cores, too_few_cores, count_straddles_domains, shared_gpus, gpus_fill_no_set,
         too_few_gpus, far_cores, unknown_locality, indices_in_another_order,
-        mig_has_no_peers, traffic_crosses_pcie, peers_are_denied,
+        indices_may_count_tiles, mig_has_no_peers, traffic_crosses_pcie, peers_are_denied,
         nearest_nics_are_down, nccl_lists_differ}) {
     if (Finding warning = check(review)) {
       warnings.push_back(std::move(*warning));

@@ -11,7 +11,8 @@ namespace {
 constexpr std::array vendor_lists{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
                                   "ZE_AFFINITY_MASK"};
 
-// ROCm's list comes first. HIP then applies the first of these that is set to what it left.
+// ROCm's list comes first. To what it leaves, HIP applies the first of two more that is set, and
+// OpenCL the third.
 constexpr std::array hip_lists{"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
 
 bool asks_for_no_gpu(std::string_view list) {
@@ -19,8 +20,8 @@ bool asks_for_no_gpu(std::string_view list) {
   return word.empty() || word == "-1" || word == "nodevfiles" || word == "none";
 }
 
-// The GPUs of a list, in its order; nothing if an entry cannot be matched to the machine. As in the
-// runtimes, an index past the end drops itself and all that follow.
+// The GPUs of a list, each once and in its order; nothing if an entry cannot be matched to the
+// machine. As in CUDA and ROCm, an index past the end drops itself and all that follow.
 std::optional<Indices> read_list(const Machine& machine, const GpuNumbers& numbers,
                                  std::string_view list) {
   Indices gpus;
@@ -29,22 +30,28 @@ std::optional<Indices> read_list(const Machine& machine, const GpuNumbers& numbe
   }
   for (const std::string_view entry : split(list, ",")) {
     if (const auto index = parse_integer<long>(entry)) {
-      const std::size_t before = gpus.size();
-      for (std::size_t gpu = 0; gpu < numbers.size(); ++gpu) {
-        if (numbers[gpu] == static_cast<std::size_t>(*index)) {
-          gpus.push_back(gpu);
-        }
-      }
-      if (gpus.size() == before) {
+      const std::optional wanted(static_cast<std::size_t>(*index));
+      if (std::ranges::count(numbers, wanted) == 0) {
         break;
       }
+      for (std::size_t gpu = 0; gpu < numbers.size(); ++gpu) {
+        if (numbers[gpu] == wanted) {
+          find_or_add(gpus, gpu);
+        }
+      }
     } else if (const auto gpu = find_gpu_by_uuid(machine, entry); gpu && numbers[*gpu]) {
-      gpus.push_back(*gpu);
+      find_or_add(gpus, *gpu);
     } else {
       return std::nullopt;
     }
   }
   return gpus.empty() ? std::nullopt : std::optional(gpus);
+}
+
+std::optional<std::string> inherited_list(GpuVendor vendor, const Environment& variables) {
+  std::optional<std::string> list = lookup(variables, gpu_list_variable(vendor));
+  // Level Zero takes these for no mask at all.
+  return vendor == GpuVendor::intel && (list == "" || list == "default") ? std::nullopt : list;
 }
 
 GpuNumbers number_in_order(std::size_t count, const Indices& order) {
@@ -121,7 +128,7 @@ Indices visible_gpus(const Machine& machine, GpuVendor vendor, const GpuNumbers&
     }
   };
 
-  const auto list = lookup(variables, gpu_list_variable(vendor));
+  const auto list = inherited_list(vendor, variables);
   if (list) {
     narrow(gpu_list_variable(vendor), *list, numbers);
   }
@@ -135,7 +142,16 @@ Indices visible_gpus(const Machine& machine, GpuVendor vendor, const GpuNumbers&
       narrow(*hip_name, hip_list, remaining);
     }
   }
+  if (!keeps_list_order(vendor)) {
+    std::ranges::sort(gpus);
+  }
   return gpus;
+}
+
+bool mask_may_count_tiles(const Environment& inherited) {
+  const auto hierarchy = lookup(inherited, "ZE_FLAT_DEVICE_HIERARCHY");
+  return hierarchy ? hierarchy != "COMPOSITE"
+                   : inherited_list(GpuVendor::intel, inherited).has_value();
 }
 
 void set_gpu_list(const Machine& machine, const Indices& gpus, const GpuNumbers& numbers,
@@ -157,10 +173,10 @@ void set_gpu_list(const Machine& machine, const Indices& gpus, const GpuNumbers&
   };
   if (vendor == GpuVendor::nvidia && !by_uuid) {
     offer("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-  } else if (vendor == GpuVendor::intel && !inherited.contains(gpu_list_variable(vendor))) {
-    // Otherwise the numbers would count tiles, in the driver's own order.
+  } else if (vendor == GpuVendor::intel && !inherited_list(vendor, inherited)) {
+    // Otherwise the numbers would count tiles. The driver puts cards in PCI order by itself, and
+    // ZE_ENABLE_PCI_ID_DEVICE_ORDER would only move an integrated chip in front of them.
     offer("ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE");
-    offer("ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1");
   } else if (vendor == GpuVendor::amd) {
     for (const char* name : hip_lists) {
       if (inherited.contains(name)) {

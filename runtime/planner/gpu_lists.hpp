@@ -15,6 +15,11 @@ const char* gpu_list_variable(GpuVendor vendor);
 // Whether any vendor's runtime takes its GPUs from this variable.
 bool is_gpu_list_variable(std::string_view name);
 
+// Level Zero's mask is a set: a process sees those GPUs in PCI order, however they are listed.
+constexpr bool keeps_list_order(GpuVendor vendor) {
+  return vendor != GpuVendor::intel;
+}
+
 // For each GPU of the machine, the index by which the vendor's runtime knows it in one process.
 // Other vendors' GPUs, and those that the process cannot open, have none.
 using GpuNumbers = std::vector<std::optional<std::size_t>>;
@@ -29,6 +34,9 @@ std::optional<std::size_t> find_gpu_by_uuid(const Machine& machine, std::string_
 // matched to the machine gives none, with a warning, so that it is passed on untouched.
 Indices visible_gpus(const Machine& machine, GpuVendor vendor, const GpuNumbers& numbers,
                      const Environment& variables, std::vector<Warning>& warnings);
+
+// Whether Level Zero will take the numbers of a rank's mask for tiles, on cards that have several.
+bool mask_may_count_tiles(const Environment& inherited);
 
 // Makes `gpus`, in that order, the ones that the process sees.
 void set_gpu_list(const Machine& machine, const Indices& gpus, const GpuNumbers& numbers,

@@ -128,7 +128,7 @@ NodePlan plan_node(const Machine& machine, const NodeJob& job, const Policy& pol
   }
 
   const std::vector<Indices> visible =
-      order_visible_gpus(machine, resources, drafts, policy.gpu_visibility);
+      order_visible_gpus(machine, resources, drafts, policy.gpu_visibility, plan.warnings);
   const std::vector<int> islands = locality.islands();
   IndexSet far_from_memory;
   for (std::size_t rank = 0; rank < drafts.size(); ++rank) {

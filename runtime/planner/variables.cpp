@@ -23,7 +23,6 @@ constexpr std::array placement_variables{"CUDA_DEVICE_ORDER",
                                          "UCX_NET_DEVICES",
                                          "UCX_TLS",
                                          "ZE_AFFINITY_MASK",
-                                         "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
                                          "ZE_FLAT_DEVICE_HIERARCHY"};
 
 // Stands for all of NCCL's and RCCL's variables, whose values do not matter here.
@@ -41,10 +40,15 @@ bool uses_verbs(NicKind kind) {
   return kind == NicKind::infiniband || kind == NicKind::roce;
 }
 
-// How its variable names a NIC.
+// How its variable names a NIC; nothing if it cannot.
 std::vector<std::string> entries_for(const Nic& nic) {
+  if (nic.name.empty()) {
+    return {};
+  }
   if (nic.kind == NicKind::omnipath) {
-    return {nic.name.substr(nic.name.rfind('_') + 1)};
+    // The unit of hfi1_0 is 0. A name that udev gave, such as opap24s0, does not tell it.
+    const std::string unit = nic.name.substr(nic.name.rfind('_') + 1);
+    return parse_integer<unsigned>(unit) ? std::vector{unit} : std::vector<std::string>{};
   }
   if (!uses_verbs(nic.kind)) {
     return {nic.name};
@@ -57,20 +61,20 @@ std::vector<std::string> entries_for(const Nic& nic) {
   return entries;
 }
 
-// The value that selects those of `nics` which `variable` governs; empty if one has no name.
+// The value that selects those of `nics` which `variable` governs; empty if it cannot name one.
 std::string list_for(const Machine& machine, const Indices& nics, std::string_view variable) {
   std::vector<std::string> entries;
   for (const std::size_t index : nics) {
     const Nic& nic = machine.nics[index];
     if (nic_variable(nic.kind) == variable) {
-      if (nic.name.empty()) {
+      const std::vector<std::string> own = entries_for(nic);
+      if (own.empty()) {
         return {};
       }
-      const std::vector<std::string> own = entries_for(nic);
       entries.insert(entries.end(), own.begin(), own.end());
     }
   }
-  // PSM2 takes one unit, and uses all of them when told of none.
+  // PSM2 takes one unit, and chooses for itself when told of none.
   return variable == nic_variable(NicKind::omnipath) && entries.size() > 1 ? "" : join(entries);
 }
 
@@ -106,6 +110,15 @@ void move_to_local_rank(const Indices& own, std::size_t local_rank, Indices& lis
     std::swap(*std::ranges::find(list, own[i]),
               list[((local_rank * own.size()) + i) % list.size()]);
   }
+}
+
+// Sorts `list`, and tells whether that moved any of `own`.
+bool sorting_moves(const Indices& own, Indices& list) {
+  const Indices before = list;
+  std::ranges::sort(list);
+  return std::ranges::any_of(own, [&](std::size_t gpu) {
+    return list[std::ranges::find(before, gpu) - before.begin()] != gpu;
+  });
 }
 
 }  // namespace
@@ -153,7 +166,8 @@ std::optional<Indices> nics_set_by_user(const Machine& machine, const Environmen
 }
 
 std::vector<Indices> order_visible_gpus(const Machine& machine, const Resources& resources,
-                                        const std::vector<Draft>& ranks, GpuVisibility visibility) {
+                                        const std::vector<Draft>& ranks, GpuVisibility visibility,
+                                        std::vector<Warning>& warnings) {
   const auto is_mig = [&](std::size_t gpu) {
     return machine.gpus[gpu].partition == Partition::mig;
   };
@@ -172,7 +186,7 @@ std::vector<Indices> order_visible_gpus(const Machine& machine, const Resources&
   for (std::size_t local_rank = 0; local_rank < ranks.size(); ++local_rank) {
     const Indices& own = ranks[local_rank].gpus;
     Indices& list = lists.emplace_back(own);
-    // CUDA shows a process one MIG instance and nothing else, whatever the list says.
+    // Beside a MIG instance CUDA shows no whole GPU, and older drivers no other instance.
     if (visibility == GpuVisibility::own || own.empty() || std::ranges::any_of(own, is_mig)) {
       continue;
     }
@@ -186,6 +200,12 @@ std::vector<Indices> order_visible_gpus(const Machine& machine, const Resources&
     }
     if (visibility == GpuVisibility::ordered) {
       move_to_local_rank(own, local_rank, list);
+    }
+    if (!keeps_list_order(resources.vendor) && sorting_moves(own, list)) {
+      find_or_add(warnings,
+                  {"Level Zero shows GPUs in PCI order, so not every rank finds its own "
+                   "where --gpu-visibility puts it",
+                   "use --gpu-visibility own, or select the ordinal that the plan gives"});
     }
   }
   return lists;

@@ -22,7 +22,8 @@ std::optional<Indices> nics_set_by_user(const Machine& machine, const Environmen
 
 // The GPUs that each rank is to see, in order.
 std::vector<Indices> order_visible_gpus(const Machine& machine, const Resources& resources,
-                                        const std::vector<Draft>& ranks, GpuVisibility visibility);
+                                        const std::vector<Draft>& ranks, GpuVisibility visibility,
+                                        std::vector<Warning>& warnings);
 
 // The NIC and OpenMP variables of a rank. Those that it inherited are left alone.
 void set_runtime_variables(const Machine& machine, const Resources& resources, const Draft& rank,

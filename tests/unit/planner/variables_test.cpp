@@ -1,3 +1,4 @@
+#include "runtime/planner/given_plans.hpp"
 #include "tests/unit/planner/planning.hpp"
 
 namespace rankbind {
@@ -35,6 +36,15 @@ TEST(GpuList, UuidsAreReadByPrefixAndWrittenWhole) {
 
 TEST(GpuList, ABadIndexDropsItselfAndTheRestAsInCuda) {
   EXPECT_EQ(gpus_of(plan_ranks(four_gpus(), 2, {}, {{cuda, "2,9,3"}})), "2 | 2");
+}
+
+TEST(GpuList, AGpuThatIsListedTwiceCountsOnce) {
+  const Machine machine = four_gpus("vendor = 'AMD'");
+  const RankLimits limits{.cpus = all_cpus(machine),
+                          .variables = {{"HIP_VISIBLE_DEVICES", "2,2,3"}}};
+  const std::vector<AssignedGpu> gpus = describe_unbound(machine, limits).gpus;
+  ASSERT_EQ(gpus.size(), 2U);
+  EXPECT_EQ(gpus[1].ordinal, 1);
 }
 
 TEST(GpuList, AnEmptyOrUnknownListIsLeftAlone) {
@@ -88,6 +98,31 @@ TEST(GpuList, IntelIndicesCountCardsInPciOrder) {
   const NodePlan plan = plan_ranks(four_gpus("vendor = 'Intel'"), 2);
   EXPECT_EQ(variable_of(plan, "ZE_AFFINITY_MASK"), "0 | 2");
   EXPECT_EQ(variable_of(plan, "ZE_FLAT_DEVICE_HIERARCHY"), "COMPOSITE | COMPOSITE");
+  EXPECT_EQ(variable_of(plan, "ZE_ENABLE_PCI_ID_DEVICE_ORDER") + all_of(plan.warnings), "- | -");
+}
+
+TEST(GpuList, AnEmptyIntelMaskHidesNothing) {
+  const Machine machine = four_gpus("vendor = 'Intel'");
+  EXPECT_EQ(plan_ranks(machine, 2, {}, {{"ZE_AFFINITY_MASK", ""}}), plan_ranks(machine, 2));
+}
+
+TEST(GpuList, AnIntelMaskThatMayCountTilesIsAWarning) {
+  const auto warnings = [](const Environment& environment) {
+    return all_of(plan_ranks(four_gpus("vendor = 'Intel'"), 2, {}, environment).warnings);
+  };
+  EXPECT_TRUE(mentions(warnings({{"ZE_FLAT_DEVICE_HIERARCHY", "FLAT"}}), "count tiles"));
+  EXPECT_TRUE(mentions(warnings({{"ZE_AFFINITY_MASK", "0,2"}}), "count tiles"));
+  EXPECT_EQ(warnings({{"ZE_AFFINITY_MASK", "0,2"}, {"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}}), "");
+}
+
+TEST(GpuList, IntelGpusKeepPciOrderWhateverTheVisibility) {
+  const Machine machine = four_gpus("vendor = 'Intel'");
+  const NodePlan all = plan_ranks(machine, 2, {.gpu_visibility = GpuVisibility::all});
+  EXPECT_EQ(variable_of(all, "ZE_AFFINITY_MASK"), "0,1,2,3 | 0,1,2,3");
+  EXPECT_EQ(all.placements[1].gpus.at(0).ordinal, 2);
+  EXPECT_TRUE(mentions(all_of(all.warnings), "--gpu-visibility own"));
+  EXPECT_EQ(all_of(plan_ranks(machine, 4, {.gpu_visibility = GpuVisibility::ordered}).warnings),
+            "");
 }
 
 TEST(Nics, TwoOnASwitchGoOneEachOrBothToALoneRank) {
@@ -109,6 +144,15 @@ TEST(Nics, LibfabricFiltersAreNodeWideWhereTheyWouldReachNccl) {
             "cxi0,cxi1,cxi2,cxi3");
   EXPECT_EQ(variable_of(plan_ranks(with_nics("e", "kind = 'EFA'"), 2), "FI_EFA_IFACE"),
             "e0,e1,e2,e3 | e0,e1,e2,e3");
+}
+
+TEST(Nics, AnOmniPathUnitIsSetOnlyWhereTheNameTellsIt) {
+  const auto units = [](const char* prefix, std::size_t ranks) {
+    return variable_of(plan_ranks(with_nics(prefix, "kind = 'Omni-Path'"), ranks), "HFI_UNIT");
+  };
+  EXPECT_EQ(units("hfi1_", 4), "0 | 1 | 2 | 3");
+  EXPECT_EQ(units("hfi1_", 2), "- | -");
+  EXPECT_EQ(units("opap24s", 4), "- | - | - | -");
 }
 
 TEST(Nics, InfinibandBeatsANearerRoceAndNoLivePortSetsNothing) {
