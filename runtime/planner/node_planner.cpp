@@ -42,6 +42,8 @@ std::vector<Indices> choose_cores(const Machine& machine, const Resources& resou
     for (const CoreSet& own : allowed) {
       shares.push_back(own.ids());
     }
+  } else if (plain_cpu_job && policy.cores_per_rank) {
+    return split_by_count(machine, allowed.front(), gpus.size(), *policy.cores_per_rank);
   } else if (plain_cpu_job) {
     shares = split_by_domain(machine, allowed.front().ids(), gpus.size());
   } else {
@@ -126,7 +128,7 @@ NodePlan plan_node(const Machine& machine, const NodeJob& job, const Policy& pol
   }
 
   const std::vector<Indices> visible =
-      order_visible_gpus(machine, resources, drafts, policy.gpu_visibility);
+      order_visible_gpus(machine, resources, drafts, policy.gpu_visibility, plan.warnings);
   const std::vector<int> islands = locality.islands();
   IndexSet far_from_memory;
   for (std::size_t rank = 0; rank < drafts.size(); ++rank) {
