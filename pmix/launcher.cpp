@@ -2,36 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <stdexcept>
 
+#include "pmix/launcher_variables.h"
 #include "runtime/support/names.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
 namespace {
 
-struct Variables {
-  const char* local_rank;
-  const char* mark;  // with local_rank, shows that the process is a rank
-  const char* rank;
-  const char* size;
-  const char* job;
-};
-
-// By Launcher. bindings/preload/shim.c tests the first two columns as well.
-constexpr auto variables = std::to_array<Variables>({
-    {"LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE", "MASTER_PORT"},
-    {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"},
-    {"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", ""},
-    {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", "PALS_RANKID", "", "PALS_APID"},
-    {"FLUX_TASK_LOCAL_ID", "FLUX_JOB_NNODES", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_JOB_ID"},
-    {"SLURM_LOCALID", "SLURM_STEP_ID", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID"},
-});
-
-// Slurm gives these ids to the batch script and the interactive shell, which are not ranks.
-constexpr std::size_t first_special_step = 0xfffffff0;
+static_assert(number(Launcher::slurm) == slurm_row && number(Launcher::none) == launcher_count);
 
 std::optional<std::size_t> optional_count(const Environment& environment, const char* name) {
   const auto text = lookup(environment, name);
@@ -77,14 +59,12 @@ std::size_t flux_local_size(const Environment& environment) {
 
 std::vector<Launcher> launchers_in(const Environment& environment) {
   std::vector<Launcher> found;
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    if (environment.contains(variables[i].local_rank) && environment.contains(variables[i].mark)) {
-      found.push_back(static_cast<Launcher>(i));
+  for (std::size_t row = 0; row < launcher_count; ++row) {
+    const auto mark = lookup(environment, launcher_variables[row].mark);
+    if (mark && environment.contains(launcher_variables[row].local_rank) &&
+        (row != slurm_row || is_special_slurm_step(mark->c_str()) == 0)) {
+      found.push_back(static_cast<Launcher>(row));
     }
-  }
-  if (parse_integer<std::size_t>(lookup(environment, "SLURM_STEP_ID").value_or("")) >=
-      first_special_step) {
-    std::erase(found, Launcher::slurm);
   }
   return found;
 }
@@ -93,7 +73,7 @@ Launch read_launch(Launcher launcher, const Environment& environment) {
   if (launcher == Launcher::none) {
     return {};
   }
-  const Variables& names = variables.at(number(launcher));
+  const LauncherVariables& names = launcher_variables[number(launcher)];
   Launch launch{.launcher = launcher,
                 .job = lookup(environment, names.job).value_or(""),
                 .size = optional_count(environment, names.size),

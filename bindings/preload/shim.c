@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "bindings/preload/protocol.h"
+#include "pmix/launcher_variables.h"
 
 /* A program built with ASan would otherwise refuse to run behind another library. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): ASan's name */
@@ -41,26 +42,22 @@ static const char* find_variable(char** envp, const char* name) {
   return NULL;
 }
 
-/* Null in a process that is not a rank. pmix/launcher.cpp has the same pairs. */
+/* With a terminal, a step is somebody's shell. */
+static int is_slurm_rank(const char* step, char** envp) {
+  return !is_special_slurm_step(step) && find_variable(envp, "SLURM_PTY_PORT") == NULL;
+}
+
+/* Null in a process that is not a rank. */
 static const char* find_local_rank(char** envp) {
-  static const char* const pairs[][2] = {
-      {"LOCAL_RANK", "LOCAL_WORLD_SIZE"},
-      {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-      {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-      {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
-      {"FLUX_TASK_LOCAL_ID", "FLUX_JOB_NNODES"}};
-  for (size_t i = 0; i < sizeof pairs / sizeof *pairs; ++i) {
-    const char* local_rank = find_variable(envp, pairs[i][0]);
-    if (local_rank != NULL && find_variable(envp, pairs[i][1]) != NULL) {
+  for (int row = 0; row < launcher_count; ++row) {
+    const char* local_rank = find_variable(envp, launcher_variables[row].local_rank);
+    const char* mark =
+        local_rank != NULL ? find_variable(envp, launcher_variables[row].mark) : NULL;
+    if (mark != NULL && (row != slurm_row || is_slurm_rank(mark, envp))) {
       return local_rank;
     }
   }
-  /* A batch script has no step, or one of the ten-digit ids that Slurm keeps for itself. With a
-   * terminal, the step is somebody's shell. */
-  const char* step = find_variable(envp, "SLURM_STEP_ID");
-  const int is_task = step != NULL && strlen(step) < 10 && step[0] != '-' &&
-                      find_variable(envp, "SLURM_PTY_PORT") == NULL;
-  return is_task ? find_variable(envp, "SLURM_LOCALID") : NULL;
+  return NULL;
 }
 
 static int needs_wrapper(char** argv, char** envp) {
@@ -139,8 +136,8 @@ static int wrapper_runs(char* wrapper, char** envp) {
     syscall(SYS_execve, wrapper, trial, envp);
     syscall(SYS_exit_group, 127);
   }
-  int status =
-      0; /* It stays so if the launcher ignores SIGCHLD, and exec then has the last word. */
+  /* It stays 0 if the launcher ignores SIGCHLD, and exec then has the last word. */
+  int status = 0;
   while (child > 0 && syscall(SYS_wait4, child, &status, 0, NULL) < 0 && errno == EINTR) {
   }
   return status == 0;
