@@ -42,9 +42,33 @@ static const char* find_variable(char** envp, const char* name) {
   return NULL;
 }
 
-/* With a terminal, a step is somebody's shell. */
+static void append_number(char* end, long number) {
+  long unit = 1;
+  while (unit * 10 <= number) {
+    unit *= 10;
+  }
+  for (; unit > 0; unit /= 10) {
+    *end++ = (char)('0' + (number / unit % 10));
+  }
+}
+
+/* A step with a terminal is somebody's shell. Steps that are started from there inherit its
+ * SLURM_PTY_PORT. Their tasks are known by their process id and by stderr, which in a step with a
+ * terminal is that or /dev/null. */
 static int is_slurm_rank(const char* step, char** envp) {
-  return !is_special_slurm_step(step) && find_variable(envp, "SLURM_PTY_PORT") == NULL;
+  if (is_special_slurm_step(step)) {
+    return 0;
+  }
+  if (find_variable(envp, "SLURM_PTY_PORT") == NULL) {
+    return 1;
+  }
+  const char* task = find_variable(envp, "SLURM_TASK_PID");
+  char self[24] = "";
+  append_number(self, syscall(SYS_getpid));
+  struct statx error_stream;
+  return task != NULL && strcmp(task, self) == 0 &&
+         syscall(SYS_statx, STDERR_FILENO, "", AT_EMPTY_PATH, STATX_TYPE, &error_stream) == 0 &&
+         !S_ISCHR(error_stream.stx_mode);
 }
 
 /* Null in a process that is not a rank. */
@@ -89,16 +113,6 @@ static int find_self(struct dl_phdr_info* object, size_t size, void* result) {
   }
   self->after_loader |= object->dlpi_addr != 0 && object->dlpi_addr == getauxval(AT_BASE);
   return 0;
-}
-
-static void append_number(char* end, long number) {
-  long unit = 1;
-  while (unit * 10 <= number) {
-    unit *= 10;
-  }
-  for (; unit > 0; unit /= 10) {
-    *end++ = (char)('0' + (number / unit % 10));
-  }
 }
 
 /* Fills `wrapper` with the command's path: beside this library, once links to that are followed. */

@@ -79,6 +79,12 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
     pmix = ["srun", "--mpi=pmix"]
     (out / "multi.conf").write_text(f"0 {shell(wrapper, probe)}\n1 {probe}\n")
     own_gpu = 'CUDA_VISIBLE_DEVICES=$((1 - SLURM_LOCALID)) SLURM_GPUS_PER_TASK=1 exec "$@"'
+    in_shell = f"{plain_probe} >{out}/shell; srun --overlap -n4 {plain_probe} >{out}/tasks"
+    shell_step = ["srun", "--pty", "-N1", "-n1", "sh", "-c", in_shell]
+
+    def in_terminal(command):
+        return shell("script", "-qec", command, "/dev/null") + f" >&2 && cat {out}/shell {out}/tasks"
+
     commands = {
         "plain": shell("srun", "-N2", "-n4", wrapper, plain_probe),
         "pmix": shell(pmix, "-N2", "-n4", wrapper, probe),
@@ -96,6 +102,7 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
         ),
         "nested": shell("salloc", "-Q", "-N2", "-n4", mpirun, wrapper, probe),
         "preload": shell(preload, pmix, "-N2", "-n4", probe),
+        "from-terminal": in_terminal(shell(preload, "salloc", "-Q", "-N2", "-n4", shell_step)),
         "nested-preload": shell(preload, "salloc", "-Q", "-N2", "-n4", mpirun, probe),
         "batch": shell(preload, "sbatch", "-QW", "-n2", "-o", out / "log", "--wrap", plain_probe)
         + f"; cat {out}/log",
@@ -141,6 +148,11 @@ def test_a_gpu_for_each_task_is_kept(slurm):
 
 def test_the_preload_is_inert_in_a_batch_script(slurm):
     assert slurm["batch"].each("env") == [{}]
+
+
+def test_the_preload_is_inert_in_a_terminals_step_but_binds_the_steps_started_there(slurm):
+    of_shell, *of_tasks = slurm["from-terminal"].variable("CUDA_VISIBLE_DEVICES")
+    assert (of_shell, of_tasks) == (None, ["0", "1"] * 2)
 
 
 def test_hydra(hydra, build, rankbind, machine):
