@@ -21,9 +21,9 @@ bool mentions_any(std::string_view text, std::initializer_list<std::string_view>
 // An option of mpirun, an MCA parameter or a value of either that chooses CPUs. A mapping alone,
 // such as `--map-by ppr:4:node`, only chooses hosts and leaves the binding at its default.
 bool chooses_cpus(std::string_view word) {
-  return mentions_any(word, {"bind-to", "binding_policy", "cpu-set", "cpu_set", "cpu-list",
-                             "cpu_list", "slot_list", "cpus-per-", "cpus_per_", "rankfile",
-                             "rank_file", ":pe=", "pe-list"}) ||
+  return mentions_any(word, {"bind-to", "bindto", "binding_policy", "cpu-set", "cpu_set",
+                             "cpu-list", "cpu_list", "slot_list", "cpus-per-", "cpus_per_",
+                             "rankfile", "rank_file", ":pe=", "pe-list"}) ||
          word == "-rf" || word == "--rf";
 }
 
@@ -63,8 +63,13 @@ MaskOrigin open_mpi_origin(const Process& process) {
 
 // Slurm lists the masks of the node's tasks, and together they are the step.
 void read_slurm_masks(const Process& process, CpuGrant& grant) {
+  // A unit can come first, as in "cores,map_cpu:".
+  const std::string type = lookup(process.environment, "SLURM_CPU_BIND_TYPE").value_or("");
+  if (type.ends_with("_ldom:")) {
+    return;  // the list is of NUMA nodes
+  }
+  const bool by_map = type.ends_with("map_cpu:");
   const std::string list = lookup(process.environment, "SLURM_CPU_BIND_LIST").value_or("");
-  const bool by_map = lookup(process.environment, "SLURM_CPU_BIND_TYPE") == "map_cpu:";
   const std::vector<std::string_view> words = split(list, ",");
   std::vector<CpuSet> masks;
   CpuSet step;

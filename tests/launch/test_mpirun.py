@@ -66,6 +66,11 @@ def test_binding_asked_of_mpirun_stands(any_open_mpi, rankbind, plain_probe, ask
     assert run(mpirun, asked, rankbind, "--scope", scope, plain_probe).each("cpus") == bare
 
 
+def test_open_mpi_5s_other_spelling_of_bind_to_stands(open_mpi_5, rankbind, plain_probe):
+    launch = [open_mpi_5 / "mpirun", "-np", 1, "--bindto", "core"]
+    assert run(launch, rankbind, plain_probe).each("cpus") == run(launch, plain_probe).each("cpus")
+
+
 def test_gpus_ascend_even_where_the_users_binding_puts_them_far(
     mpirun, rankbind, machine, plain_probe
 ):

@@ -60,5 +60,18 @@ TEST(Allocation, SlurmsOwnMasksAreOnePoolAndTheUsersAreNot) {
   EXPECT_EQ(judged("0x0030,0x0C00", "4").origin, MaskOrigin::requested);
 }
 
+TEST(Allocation, SlurmsListIsReadAsItsTypeSays) {
+  const auto judged = [](const char* type, const char* list, const char* mask) {
+    const Process process{{{"SLURM_CPU_BIND_TYPE", type}, {"SLURM_CPU_BIND_LIST", list}},
+                          {.launcher = Launcher::slurm}};
+    return judge_mask(process, cpus(mask), cpus("0-15"));
+  };
+  EXPECT_EQ(judged("cores,map_cpu:", "3,9", "3"),
+            (CpuGrant{cpus("3"), cpus("3,9"), cpus("0-15"), MaskOrigin::requested}));
+  const CpuGrant whole_domain{cpus("0-7"), cpus("0-15"), cpus("0-15"), MaskOrigin::requested};
+  EXPECT_EQ(judged("map_ldom:", "0,1", "0-7"), whole_domain);
+  EXPECT_EQ(judged("mask_ldom:", "0x1,0x2", "0-7"), whole_domain);
+}
+
 }  // namespace
 }  // namespace rankbind
