@@ -5,6 +5,7 @@
 #include "runtime/apply/affinity.hpp"
 #include "runtime/apply/memory.hpp"
 #include "runtime/machine/linux_devices.hpp"
+#include "runtime/planner/gpu_lists.hpp"
 #include "runtime/planner/locality.hpp"
 #include "runtime/planner/variables.hpp"
 #include "runtime/support/text.hpp"
@@ -125,11 +126,10 @@ RankLimits limits_with(const RankRecord& record, const CpuSet& cpus) {
 bool slurm_binds_gpus(const Environment& environment) {
   const auto value = [&](const char* name) { return lookup(environment, name).value_or(""); };
   const auto on_node = parse_integer<std::size_t>(value("SLURM_GPUS_ON_NODE"));
-  const std::string list =
-      value(environment.contains("ROCR_VISIBLE_DEVICES") ? "ROCR_VISIBLE_DEVICES"
-                                                         : "CUDA_VISIBLE_DEVICES");
-  if (on_node && !list.empty()) {
-    return split(list, ",").size() < *on_node;
+  for (const GpuVendor vendor : {GpuVendor::amd, GpuVendor::nvidia, GpuVendor::intel}) {
+    if (const std::string list = value(gpu_list_variable(vendor)); on_node && !list.empty()) {
+      return split(list, ",").size() < *on_node;
+    }
   }
   return environment.contains("SLURM_GPUS_PER_TASK") ||
          mentions_any(value("SLURM_TRES_PER_TASK"), {"gpu"}) ||
@@ -206,14 +206,15 @@ bool has_own_gpu_list(const Process& process) {
   if (process.launch.launcher == Launcher::slurm) {
     return slurm_binds_gpus(process.environment);
   }
+  if (!process.starter || !process.starter->environment) {
+    return false;
+  }
   // A short list that the launcher's own process lacks was set for this rank, by a script say.
-  return std::ranges::any_of(
-      std::array{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"},
-      [&](const char* name) {
-        const auto list = lookup(process.environment, name);
-        return list && split(*list, ",").size() < process.launch.local_size && process.starter &&
-               process.starter->environment && lookup(*process.starter->environment, name) != list;
-      });
+  return std::ranges::any_of(process.environment, [&](const auto& variable) {
+    const auto& [name, list] = variable;
+    return is_gpu_list_variable(name) && split(list, ",").size() < process.launch.local_size &&
+           lookup(*process.starter->environment, name) != list;
+  });
 }
 
 }  // namespace rankbind
