@@ -11,6 +11,14 @@
 namespace rankbind {
 namespace {
 
+// Empty where unknown. When Slurm itself binds GPUs to tasks, it lists only the task's own.
+IndexSet slurm_step_gpus(const Environment& environment) {
+  const auto value = [&](const char* name) { return lookup(environment, name).value_or(""); };
+  const IndexSet listed = IndexSet::from_list(value("SLURM_STEP_GPUS")).value_or(IndexSet{});
+  return parse_integer<std::size_t>(value("SLURM_GPUS_ON_NODE")) == listed.size() ? listed
+                                                                                  : IndexSet{};
+}
+
 // The launcher gave this rank its own GPU, and the others cannot know which. So that no two ranks
 // take the same cores, all take theirs from a plan that rests only on what they have in common.
 void keep_own_gpus(const Request& request, Machine machine, NodeJob& job) {
@@ -23,10 +31,9 @@ void keep_own_gpus(const Request& request, Machine machine, NodeJob& job) {
   }
   machine.links.clear();  // NVML shows each rank only those of its own GPU
   Policy policy = request.options.policy;
-  const auto step =
-      IndexSet::from_list(lookup(request.process.environment, "SLURM_STEP_GPUS").value_or(""));
-  if (step && !step->empty() && number(step->ids().back()) < machine.gpus.size()) {
-    policy.gpus = {step->to_list()};
+  const IndexSet step = slurm_step_gpus(request.process.environment);
+  if (!step.empty() && number(step.ids().back()) < machine.gpus.size()) {
+    policy.gpus = {step.to_list()};
   }
   const CpuSet cpus = plan_node(machine, job, policy).placements[self].cpus;
   job.ranks[self] = own;

@@ -146,6 +146,15 @@ def test_a_gpu_for_each_task_is_kept(slurm):
     assert slurm["own-gpu-job"].each("cpus") == [[CPU_A], [CPU_B]]
 
 
+def test_tasks_that_see_only_their_own_gpu_plan_the_same_step(rankbind, machine, plain_probe):
+    """The variables are those that Slurm's source sets for --gpus-per-task=1."""
+    step = {"SLURM_STEP_ID": 0, "SLURM_GTIDS": "0,1", "SLURM_GPUS_ON_NODE": 2}
+    for task in range(2):
+        own = dict.fromkeys(["SLURM_LOCALID", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES"], task)
+        job = run(rankbind, "--machine", machine, plain_probe, env=step | own)
+        assert job.each("cpus") == [PLANNED[task]]
+
+
 def test_the_preload_is_inert_in_a_batch_script(slurm):
     assert slurm["batch"].each("env") == [{}]
 
