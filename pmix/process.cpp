@@ -64,7 +64,8 @@ std::string host_name() {
   utsname names{};
   uname(&names);
   const std::string_view full = names.nodename;
-  return std::string(full.substr(0, full.find('.')));
+  const bool is_address = full.find_first_not_of("0123456789.") == std::string_view::npos;
+  return std::string(is_address ? full : full.substr(0, full.find('.')));
 }
 
 }  // namespace rankbind

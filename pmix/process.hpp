@@ -35,7 +35,7 @@ int parent_of(int pid);
 
 std::vector<std::string> arguments_of(int pid);
 
-// Up to the first dot, as launchers write it.
+// As launchers write it: up to the first dot, unless it is an IP address.
 std::string host_name();
 
 }  // namespace rankbind

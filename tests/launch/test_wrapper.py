@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import CPU_A, CPU_B, MPOL_BIND, MPOL_INTERLEAVE, run, started
+from harness import CPU_A, CPU_B, MPOL_BIND, MPOL_INTERLEAVE, run, shell, started
 
 
 def test_arguments_input_and_exit_status_pass_through(rankbind):
@@ -131,3 +131,10 @@ def test_a_saved_plan_of_another_shape_is_refused(rankbind, saved, change, cause
 def test_a_saved_plan_for_other_hardware_is_refused(rankbind, saved, change, cause):
     options = saved(lambda plan: plan.update(ranks=[plan["ranks"][0] | change]))
     run(rankbind, options, "echo").refuses("does not fit", cause)
+
+
+@pytest.mark.parametrize(("name", "shown"), [("n1.example", "n1"), ("192.0.2.7", "192.0.2.7")])
+def test_a_host_name_loses_its_domain_but_an_address_stays_whole(cluster, rankbind, name, shown):
+    report = shell(rankbind, "--json", "--report", "true")
+    job = run(cluster(1), "unshare", "--uts", "sh", "-c", f"hostname {name} && {report} 2>&1")
+    assert job.json()["ranks"][0]["host"] == shown
