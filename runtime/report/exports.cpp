@@ -22,6 +22,8 @@ elif [ -n "${MPI_LOCALNRANKS:-}" ]; then
   place=${MPI_LOCALRANKID:-}/$MPI_LOCALNRANKS
 elif [ -n "${PALS_LOCAL_SIZE:-}" ]; then
   place=${PALS_LOCAL_RANKID:-}/$PALS_LOCAL_SIZE
+elif [ -n "${FLUX_JOB_NNODES:-}" ]; then
+  place=${FLUX_TASK_LOCAL_ID:-}/$(((FLUX_JOB_SIZE + FLUX_JOB_NNODES - 1) / FLUX_JOB_NNODES))
 elif [ -n "${SLURM_STEP_ID:-}" ]; then
   place=${SLURM_LOCALID:-}/$(echo "${SLURM_GTIDS:-}" | awk -F, '{print NF}')
 else

@@ -210,9 +210,12 @@ def test_torchrun_ranks_find_their_gpu_at_their_local_rank(rankbind, machine, pl
     ids=["PALS", "Flux"],
 )
 def test_launchers_known_only_by_their_documented_variables(
-    build, rankbind, machine, plain_probe, variables
+    build, rankbind, machine, plain_probe, variables, tmp_path
 ):
     env = variables | {"RANKBIND_MACHINE": machine}
     wrapped = run(rankbind, plain_probe, env=env).silent()
     assert (wrapped.each("cpus"), wrapped.variable("CUDA_VISIBLE_DEVICES")) == ([[CPU_A]], ["1"])
     assert run(plain_probe, env=env | {"LD_PRELOAD": build.preload}).ranks() == wrapped.ranks()
+    script = tmp_path / "bind.sh"
+    script.write_text(run(rankbind, "plan", "-n", 2, "--export", "script", env=env).ok().out)
+    assert run("sh", script, plain_probe, env=variables).silent().ranks() == wrapped.ranks()
