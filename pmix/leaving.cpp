@@ -75,7 +75,8 @@ void Presence::leave(const std::function<void()>& finalize, std::optional<int> s
 }  // namespace rankbind
 
 // PMIx_Finalize has no way to leave its socket open, so the command's own shutdown stands in for
-// libc's. NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+// libc's.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" __attribute__((visibility("default"))) int shutdown(int socket, int how) noexcept {
   if (rankbind::spared_sockets == nullptr) {
     return static_cast<int>(syscall(SYS_shutdown, socket, how));

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "bindings/binder/steps.hpp"
+#include "bindings/binder/messages.hpp"
 #include "runtime/support/files.hpp"
 #include "runtime/support/text.hpp"
 

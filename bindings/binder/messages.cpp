@@ -16,9 +16,13 @@ void say(std::string_view severity, std::string_view message) {
   write_all(STDERR_FILENO, fmt::format("rankbind: {}: {}\n", severity, message));
 }
 
-void say_once_on_node(std::string_view launch, std::string_view severity,
-                      std::string_view message) {
-  const NodeToken token(fmt::format("{} {}", launch, message));
+void say_once(const Process& process, std::string_view severity, std::string_view message) {
+  if (process.launch.local_size == 1) {
+    say(severity, message);
+    return;
+  }
+  const int starter = process.starter ? process.starter->pid : 0;
+  const NodeToken token(fmt::format("{} {} {}", process.launch.job, starter, message));
   if (token.was_already_held()) {
     return;
   }

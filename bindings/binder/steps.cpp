@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "bindings/binder/handover.hpp"
 #include "bindings/binder/messages.hpp"
 #include "runtime/apply/affinity.hpp"
@@ -37,8 +35,7 @@ Machine find_machine_in_time(const Request& request) {
   if (options.machine && !online.includes(described)) {
     throw InputError(
         "--machine {} has CPUs {}, which this host lacks or has offline; describe this host, or "
-        "try "
-        "the other with `rankbind plan`",
+        "try the other with `rankbind plan`",
         in_quotes(*options.machine), (described - online).to_list());
   }
   return std::move(*machine);
@@ -132,15 +129,6 @@ void write_report(const Plan& plan, const std::string& file, const Options& opti
     write_all(STDERR_FILENO, text);
   } else if (const auto fault = attempt([&] { write_file(file, text); })) {
     deliver_warnings({"--report: " + fault->message}, options.strict, true);
-  }
-}
-
-void say_once(const Process& process, std::string_view severity, std::string_view message) {
-  if (process.launch.local_size == 1) {
-    say(severity, message);
-  } else {
-    const int starter = process.starter ? process.starter->pid : 0;
-    say_once_on_node(fmt::format("{} {}", process.launch.job, starter), severity, message);
   }
 }
 

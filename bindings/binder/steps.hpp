@@ -27,9 +27,6 @@ Applied apply_for(const Request& request, const std::optional<Placement>& placem
 // To stderr where `file` is empty. A file that cannot be written is a warning.
 void write_report(const Plan& plan, const std::string& file, const Options& options);
 
-// Says, once a node, a message that the node's other ranks may have too.
-void say_once(const Process& process, std::string_view severity, std::string_view message);
-
 std::vector<std::string> texts_of(const std::vector<Warning>& warnings);
 
 }  // namespace rankbind
