@@ -4,9 +4,15 @@
 #include <climits>
 #include <cstdint>
 
-#include "bindings/c/guard.hpp"
-
 namespace rankbind {
+
+bool mpi_is_running() {
+  int started = 0;
+  int finished = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&finished);
+  return started != 0 && finished == 0;
+}
 
 void check_mpi(int code, const char* call) {
   if (code != MPI_SUCCESS) {
@@ -24,11 +30,7 @@ void check_status(rankbind_status status) {
 }
 
 Communicator::Communicator(MPI_Comm comm) : comm_(comm) {
-  int started = 0;
-  int finished = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&finished);
-  if (started == 0 || finished != 0) {
+  if (!mpi_is_running()) {
     throw ApiError(RANKBIND_ERROR_ARGUMENT,
                    "MPI is not running; call this between MPI_Init and MPI_Finalize");
   }

@@ -6,11 +6,17 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <vector>
+
+#include "bindings/c/guard.hpp"
 
 namespace rankbind {
 
 using MapHandle = std::unique_ptr<rankbind_map, decltype(&rankbind_close)>;
+
+// Between MPI_Init and MPI_Finalize.
+bool mpi_is_running();
 
 // Each throws ApiError.
 void check_mpi(int code, const char* call);
@@ -47,5 +53,17 @@ class Communicator {
   int rank_ = 0;
   int size_ = 0;
 };
+
+// How each public call begins. Its result is `none` from here on, whatever fails.
+template <typename Result>
+Communicator begin_call(MPI_Comm comm, Result* result, const char* name,
+                        std::type_identity_t<Result> none) {
+  if (result != nullptr) {
+    *result = none;
+  }
+  const Communicator ranks(comm);
+  ranks.together([&] { required(result, name); });
+  return ranks;
+}
 
 }  // namespace rankbind

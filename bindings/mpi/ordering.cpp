@@ -1,6 +1,6 @@
-// Communicators whose ranks follow a pattern. Rank 0 finds the order, and tells each rank its
-// place.
+// Communicators whose ranks follow a pattern. Rank 0 finds the order and tells each rank its place.
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <unordered_map>
 
@@ -176,12 +176,9 @@ rankbind_status rankbind_mpi_cart_create(MPI_Comm comm, int ndims, const int* di
                                          const int* periods, const int* weights,
                                          rankbind_depth depth, MPI_Comm* cart) {
   return guard([&] {
-    const Communicator ranks(comm);
+    const Communicator ranks = begin_call(comm, cart, "cart", MPI_COMM_NULL);
     Grid grid;
-    ranks.together([&] {
-      required(cart, "cart") = MPI_COMM_NULL;
-      grid = grid_from(ndims, dims, periods, weights, ranks.size());
-    });
+    ranks.together([&] { grid = grid_from(ndims, dims, periods, weights, ranks.size()); });
     require_same(ranks, text_of(grid), "their grids");
     MPI_Comm ordered = reordered(ranks, depth, std::bind_front(order_grid, grid));
     const int code = MPI_Cart_create(ordered, ndims, dims, periods, 0, cart);
@@ -194,12 +191,9 @@ rankbind_status rankbind_mpi_reorder(MPI_Comm comm, int count, const int* peers,
                                      const int64_t* amounts, rankbind_depth depth,
                                      MPI_Comm* ordered) {
   return guard([&] {
-    const Communicator ranks(comm);
+    const Communicator ranks = begin_call(comm, ordered, "ordered", MPI_COMM_NULL);
     std::string own;
-    ranks.together([&] {
-      required(ordered, "ordered") = MPI_COMM_NULL;
-      own = pack_transfers(ranks, count, peers, amounts);
-    });
+    ranks.together([&] { own = pack_transfers(ranks, count, peers, amounts); });
     const Texts all = ranks.gather_texts(own, Receivers::first);
     *ordered = reordered(ranks, depth, [&](const Slots& slots, InsideHosts inside) {
       return order_traffic(unpack_traffic(all), slots, inside);

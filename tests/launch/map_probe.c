@@ -31,7 +31,12 @@ int main(int argc, char** argv) {
   setvbuf(stdout, line, _IOFBF, sizeof line);
   rankbind_map* opened = NULL;
   rankbind_map* gathered = NULL;
-  const rankbind_status too_early = rankbind_mpi_gather(MPI_COMM_WORLD, &gathered);
+  MPI_Comm stale = MPI_COMM_SELF;
+  const rankbind_status too_early = rankbind_mpi_split(MPI_COMM_WORLD, RANKBIND_BY_HOST, &stale);
+  if (stale != MPI_COMM_NULL) {
+    fprintf(stderr, "a failed call left its result as it was\n");
+    return 1;
+  }
   MPI_Init(&argc, &argv);
   check(rankbind_open(&opened));
   /* One rank's mistake must fail the call everywhere, and hang nowhere. */

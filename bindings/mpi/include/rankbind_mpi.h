@@ -1,5 +1,6 @@
 /* rankbind's MPI helpers. Every call is collective over `comm`, which must be an intracommunicator.
- * If one rank fails, all do, and rankbind_last_error tells why. */
+ * If one rank fails, all do: the result is then null or MPI_COMM_NULL, and rankbind_last_error
+ * tells why. An error inside MPI goes first to `comm`'s error handler, which by default aborts. */
 #ifndef RANKBIND_MPI_H
 #define RANKBIND_MPI_H
 
