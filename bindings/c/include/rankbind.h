@@ -2,7 +2,8 @@
  *
  * No function exits, throws or writes to stdout. A map never changes once it is made, so any number
  * of threads may query it. Every pointer that a query gives belongs to the map and is valid until
- * rankbind_close. Later releases may add fields to the end of a struct, so never allocate one. */
+ * rankbind_close. Later releases may add fields to the end of a struct, so never allocate one. They
+ * may also add values to an enum. */
 #ifndef RANKBIND_H
 #define RANKBIND_H
 
@@ -53,7 +54,7 @@ typedef struct rankbind_rank {
   int cpu_count;
   const int* cpus; /* OS indices, ascending */
   int memory_node_count;
-  const int* memory_nodes;
+  const int* memory_nodes; /* OS indices, ascending: its policy's nodes, else those at its CPUs */
   int numa_count;
   int gpu_count;
   int nic_count;
@@ -83,11 +84,12 @@ typedef struct rankbind_nic {
 
 const char* rankbind_version(void);
 
-/* Why this thread's last call failed. Valid until its next failure. */
+/* The cause of this thread's latest failure; "" before the first. Valid until the next. */
 const char* rankbind_last_error(void);
 
-/* The map that this process was started with. Changes nothing. In a process that rankbind did not
- * bind, the map holds this rank alone, with the CPUs and GPUs that it may use. */
+/* The map that this process was started with, which the caller closes; null on failure. Changes
+ * nothing. In a process that rankbind did not bind, the map holds this rank alone, with the CPUs
+ * and GPUs that it may use. */
 rankbind_status rankbind_open(rankbind_map** map);
 
 /* As rankbind_open, but first binds a process that is not yet bound: every thread's CPUs, this
@@ -118,7 +120,8 @@ rankbind_status rankbind_get_group(const rankbind_map* map, int rank, rankbind_l
                                    int* group);
 
 /* To gather a map over any transport: each rank packs its own entry as text, and rankbind_assemble
- * makes a map from all `size` of them, in which texts[i] is rank i. */
+ * makes a map from all `size` of them, in which texts[i] is rank i. All ranks must run the same
+ * release, and the text is not a format to store. */
 rankbind_status rankbind_pack(const rankbind_map* map, const char** text);
 rankbind_status rankbind_assemble(const char* const* texts, int size, int self, rankbind_map** map);
 
