@@ -128,3 +128,31 @@ for rank in (1, 1 << 32):
 """
     said = run(sys.executable, "-c", script, env=python_env).silent().out.splitlines()
     assert ("no rank 1" in said[0], "out of range" in said[1]) == (True, True)
+
+
+def test_a_python_map_stays_open_for_its_copies_and_for_exit_handlers(python_env):
+    script = """
+import atexit, copy
+atexit.register(lambda: print(job.me.cpus == cpus))
+import rankbind
+job = copy.copy(rankbind.current())
+cpus = job.me.cpus
+"""
+    scribbled = python_env | {"MALLOC_PERTURB_": 165}
+    assert run(sys.executable, "-c", script, env=scribbled).silent().out == "True\n"
+
+
+def test_python_collectives_fail_on_every_rank_or_on_none(mpirun, python_env):
+    script = """
+import rankbind
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+between = MPI.COMM_SELF.Create_intercomm(0, world, 1 - world.rank)
+for comm, level in ((world, 99 * world.rank), (between, 0), (MPI.COMM_NULL, 0)):
+    try:
+        rankbind.split(comm, level)
+    except rankbind.Error as error:
+        print(f"{error}\\n", end="")
+"""
+    said = run(mpirun, "-np", 2, sys.executable, "-c", script, env=python_env, timeout=30).ok().out
+    assert (said.count("rank 1: 99 is not"), said.count("not an intracommunicator")) == (2, 4)

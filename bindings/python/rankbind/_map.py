@@ -84,12 +84,10 @@ class Rank:
 
 
 class Map:
-    """The ranks of a job, by number. `current`, `bind` and `assemble` make one."""
+    """The ranks of a job, by number. Only `current`, `bind`, `gather` and `assemble` make one."""
 
-    def __init__(self, maker: str, *arguments: object) -> None:
-        self._handle = c_void_p()
-        call(maker, *arguments, byref(self._handle))
-        weakref.finalize(self, library().rankbind_close, self._handle)
+    def __init__(self, _handle: c_void_p) -> None:
+        self._handle = _handle
 
     @property
     def rank(self) -> int:
@@ -152,15 +150,23 @@ class Map:
         return found.value
 
 
+def _make_map(name: str, *arguments: object) -> Map:
+    handle = c_void_p()
+    call(name, *arguments, byref(handle))
+    # Copies of the Map share the handle, and exit handlers may still use it.
+    weakref.finalize(handle, library().rankbind_close, handle.value).atexit = False
+    return Map(handle)
+
+
 def current() -> Map:
     """The map that this process was started with. Changes nothing."""
-    return Map("rankbind_open")
+    return _make_map("rankbind_open")
 
 
 def bind() -> Map:
     """Binds this process, unless it is already bound. Call it before importing torch or mpi4py."""
     before = c_environment()
-    bound = Map("rankbind_bind")
+    bound = _make_map("rankbind_bind")
     after = c_environment()
     for name in before.keys() - after.keys():
         os.environb.pop(name, None)
@@ -171,4 +177,4 @@ def bind() -> Map:
 def assemble(packed: Sequence[bytes], rank: int) -> Map:
     """A map from every rank's `Map.pack()`, in which this process is `rank`."""
     texts = (c_char_p * len(packed))(*packed)
-    return Map("rankbind_assemble", texts, len(packed), operator.index(rank))
+    return _make_map("rankbind_assemble", texts, len(packed), operator.index(rank))

@@ -1,8 +1,12 @@
-"""Collective helpers for mpi4py. They go through the communicator alone, so any MPI will do."""
+"""Collective helpers for mpi4py. If one rank fails, all do.
+
+They go through the communicator alone, so any MPI will do.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from rankbind._library import Error
 from rankbind._map import Level, Map, assemble, current
@@ -10,24 +14,34 @@ from rankbind._map import Level, Map, assemble, current
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
+_Value = TypeVar("_Value")
+
+
+def together(comm: Intracomm, step: Callable[[], _Value]) -> _Value:
+    """Runs `step` here. If it fails on any rank, all raise the lowest such rank's error."""
+    if not comm or comm.Is_inter():
+        raise Error("`comm` is not an intracommunicator")
+    problem = None
+    try:
+        value = step()
+    except (Error, TypeError, ValueError) as error:
+        problem = str(error)
+    for rank, text in enumerate(comm.allgather(problem)):
+        if text is not None:
+            raise Error(f"rank {rank}: {text}")
+    return value
+
 
 def gather(comm: Intracomm) -> Map:
-    """A map of every process in `comm`, by its rank there. If one rank fails, all do."""
-    own: bytes | Error
-    try:
-        own = current().pack()
-    except Error as error:
-        own = error
-    entries = comm.allgather(own)
-    for rank, entry in enumerate(entries):
-        if isinstance(entry, Error):
-            raise Error(f"rank {rank}: {entry}")
-    return assemble(entries, comm.Get_rank())
+    """A map of every process in `comm`, by its rank there."""
+    own = together(comm, lambda: current().pack())
+    return assemble(comm.allgather(own), comm.Get_rank())
 
 
 def split(comm: Intracomm, level: Level) -> Intracomm:
     """The ranks that share a thing with this one; MPI.COMM_NULL if this one has no such thing."""
     from mpi4py import MPI  # Importing it starts MPI, which must wait until after bind().
 
-    group = gather(comm).group(comm.Get_rank(), level)
+    job = gather(comm)
+    group = together(comm, lambda: job.group(job.rank, level))
     return MPI.Intracomm(comm.Split(MPI.UNDEFINED if group is None else group, comm.Get_rank()))

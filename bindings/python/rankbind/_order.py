@@ -14,6 +14,7 @@ from ctypes import c_int, c_int64
 from typing import TYPE_CHECKING, Any
 
 from rankbind._library import Error, library
+from rankbind._mpi import together
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Cartcomm, Comm, Intracomm
@@ -22,7 +23,11 @@ if TYPE_CHECKING:
 @functools.cache
 def _mpi_library() -> ctypes.CDLL:
     library()  # First, so that both share the copy that keeps the last error.
-    return ctypes.CDLL("librankbind-mpi.so.1")
+    try:
+        return ctypes.CDLL("librankbind-mpi.so.1")
+    except OSError as error:
+        cure = "install rankbind with CMake, and add its lib folder to LD_LIBRARY_PATH"
+        raise Error(f"{error}; {cure}") from error
 
 
 def _array(kind: type[c_int] | type[c_int64], values: Iterable[int]) -> ctypes.Array[Any]:
@@ -34,23 +39,10 @@ def _array(kind: type[c_int] | type[c_int64], values: Iterable[int]) -> ctypes.A
     return array
 
 
-def _agree(comm: Intracomm, problem: str | None) -> None:
-    for rank, text in enumerate(comm.allgather(problem)):
-        if text is not None:
-            raise Error(f"rank {rank}: {text}")
-
-
 def _make(name: str, comm: Intracomm, pack: Callable[[], tuple[object, ...]], gpus: bool) -> Comm:
     from mpi4py import MPI
 
-    problem = None
-    try:
-        function, arguments = getattr(_mpi_library(), name), pack()
-    except OSError as error:
-        problem = f"{error}; install rankbind with CMake, and add its lib folder to LD_LIBRARY_PATH"
-    except (TypeError, ValueError) as error:
-        problem = str(error)
-    _agree(comm, problem)
+    function, arguments = together(comm, lambda: (getattr(_mpi_library(), name), pack()))
     made = c_int()
     if function(comm.py2f(), *arguments, int(bool(gpus)), ctypes.byref(made)) != 0:
         raise Error(os.fsdecode(library().rankbind_last_error()))
