@@ -79,12 +79,11 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
     pmix = ["srun", "--mpi=pmix"]
     (out / "multi.conf").write_text(f"0 {shell(wrapper, probe)}\n1 {probe}\n")
     own_gpu = 'CUDA_VISIBLE_DEVICES=$((1 - SLURM_LOCALID)) SLURM_GPUS_PER_TASK=1 exec "$@"'
-    in_shell = f"{plain_probe} >{out}/shell; srun --overlap -n4 {plain_probe} >{out}/tasks"
-    shell_step = ["srun", "--pty", "-N1", "-n1", "sh", "-c", in_shell]
-
-    def in_terminal(command):
-        return shell("script", "-qec", command, "/dev/null") + f" >&2 && cat {out}/shell {out}/tasks"
-
+    inner_step = shell("srun", "--overlap", "-N2", "-n4", "-m", "block", plain_probe)
+    typed = f"{plain_probe} >{out}/shell; {inner_step} >{out}/tasks"
+    shell_step = ["srun", "--pty", "-N1", "-n1", "sh", "-c", typed]
+    session = shell(preload, "salloc", "-Q", "-N2", "-n4", shell_step)
+    terminal = shell("script", "-qec", session, "/dev/null")
     commands = {
         "plain": shell("srun", "-N2", "-n4", wrapper, plain_probe),
         "pmix": shell(pmix, "-N2", "-n4", wrapper, probe),
@@ -102,7 +101,7 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
         ),
         "nested": shell("salloc", "-Q", "-N2", "-n4", mpirun, wrapper, probe),
         "preload": shell(preload, pmix, "-N2", "-n4", probe),
-        "from-terminal": in_terminal(shell(preload, "salloc", "-Q", "-N2", "-n4", shell_step)),
+        "from-terminal": f"{terminal} >&2 && cat {out}/shell {out}/tasks",
         "nested-preload": shell(preload, "salloc", "-Q", "-N2", "-n4", mpirun, probe),
         "batch": shell(preload, "sbatch", "-QW", "-n2", "-o", out / "log", "--wrap", plain_probe)
         + f"; cat {out}/log",
