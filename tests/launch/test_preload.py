@@ -131,7 +131,8 @@ SHOW_GPU = 'echo "${CUDA_VISIBLE_DEVICES-unbound}"'
 def run_as(name, script, env):
     """Runs a shell whose argv[0] is `name`."""
     exported = shell("export", [f"{key}={value}" for key, value in env.items()])
-    return run("bash", "-c", f"{exported}; {shell('exec', '-a', name, 'sh', '-c', script)}")
+    renamed = shell("exec", "-a", name, "bash", "--noprofile", "-c", script)
+    return run("bash", "-c", f"{exported}; {renamed}")
 
 
 def test_it_is_inert_outside_ranks(build, machine):
