@@ -5,6 +5,7 @@
 #include "runtime/apply/affinity.hpp"
 #include "runtime/apply/memory.hpp"
 #include "runtime/machine/linux_devices.hpp"
+#include "runtime/planner/gpu_lists.hpp"
 #include "runtime/planner/locality.hpp"
 #include "runtime/planner/variables.hpp"
 #include "runtime/support/text.hpp"
@@ -21,9 +22,9 @@ bool mentions_any(std::string_view text, std::initializer_list<std::string_view>
 // An option of mpirun, an MCA parameter or a value of either that chooses CPUs. A mapping alone,
 // such as `--map-by ppr:4:node`, only chooses hosts and leaves the binding at its default.
 bool chooses_cpus(std::string_view word) {
-  return mentions_any(word, {"bind-to", "binding_policy", "cpu-set", "cpu_set", "cpu-list",
-                             "cpu_list", "slot_list", "cpus-per-", "cpus_per_", "rankfile",
-                             "rank_file", ":pe=", "pe-list"}) ||
+  return mentions_any(word, {"bind-to", "bindto", "binding_policy", "cpu-set", "cpu_set",
+                             "cpu-list", "cpu_list", "slot_list", "cpus-per-", "cpus_per_",
+                             "rankfile", "rank_file", ":pe=", "pe-list"}) ||
          word == "-rf" || word == "--rf";
 }
 
@@ -63,8 +64,13 @@ MaskOrigin open_mpi_origin(const Process& process) {
 
 // Slurm lists the masks of the node's tasks, and together they are the step.
 void read_slurm_masks(const Process& process, CpuGrant& grant) {
+  // A unit can come first, as in "cores,map_cpu:".
+  const std::string type = lookup(process.environment, "SLURM_CPU_BIND_TYPE").value_or("");
+  if (type.ends_with("_ldom:")) {
+    return;  // the list is of NUMA nodes
+  }
+  const bool by_map = type.ends_with("map_cpu:");
   const std::string list = lookup(process.environment, "SLURM_CPU_BIND_LIST").value_or("");
-  const bool by_map = lookup(process.environment, "SLURM_CPU_BIND_TYPE") == "map_cpu:";
   const std::vector<std::string_view> words = split(list, ",");
   std::vector<CpuSet> masks;
   CpuSet step;
@@ -120,11 +126,10 @@ RankLimits limits_with(const RankRecord& record, const CpuSet& cpus) {
 bool slurm_binds_gpus(const Environment& environment) {
   const auto value = [&](const char* name) { return lookup(environment, name).value_or(""); };
   const auto on_node = parse_integer<std::size_t>(value("SLURM_GPUS_ON_NODE"));
-  const std::string list =
-      value(environment.contains("ROCR_VISIBLE_DEVICES") ? "ROCR_VISIBLE_DEVICES"
-                                                         : "CUDA_VISIBLE_DEVICES");
-  if (on_node && !list.empty()) {
-    return split(list, ",").size() < *on_node;
+  for (const GpuVendor vendor : {GpuVendor::amd, GpuVendor::nvidia, GpuVendor::intel}) {
+    if (const std::string list = value(gpu_list_variable(vendor)); on_node && !list.empty()) {
+      return split(list, ",").size() < *on_node;
+    }
   }
   return environment.contains("SLURM_GPUS_PER_TASK") ||
          mentions_any(value("SLURM_TRES_PER_TASK"), {"gpu"}) ||
@@ -201,14 +206,15 @@ bool has_own_gpu_list(const Process& process) {
   if (process.launch.launcher == Launcher::slurm) {
     return slurm_binds_gpus(process.environment);
   }
+  if (!process.starter || !process.starter->environment) {
+    return false;
+  }
   // A short list that the launcher's own process lacks was set for this rank, by a script say.
-  return std::ranges::any_of(
-      std::array{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"},
-      [&](const char* name) {
-        const auto list = lookup(process.environment, name);
-        return list && split(*list, ",").size() < process.launch.local_size && process.starter &&
-               process.starter->environment && lookup(*process.starter->environment, name) != list;
-      });
+  return std::ranges::any_of(process.environment, [&](const auto& variable) {
+    const auto& [name, list] = variable;
+    return is_gpu_list_variable(name) && split(list, ",").size() < process.launch.local_size &&
+           lookup(*process.starter->environment, name) != list;
+  });
 }
 
 }  // namespace rankbind

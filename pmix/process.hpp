@@ -32,7 +32,7 @@ Process observe_process(int pid, Environment environment, const std::string& pro
 
 std::vector<std::string> arguments_of(int pid);
 
-// Up to the first dot, as launchers write it.
+// As launchers write it: up to the first dot, unless it is an IP address.
 std::string host_name();
 
 }  // namespace rankbind

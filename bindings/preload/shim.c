@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "bindings/preload/protocol.h"
+#include "pmix/launcher_variables.h"
 
 /* A program built with ASan would otherwise refuse to run behind another library. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): ASan's name */
@@ -41,26 +42,46 @@ static const char* find_variable(char** envp, const char* name) {
   return NULL;
 }
 
-/* Null in a process that is not a rank. pmix/launcher.cpp has the same pairs. */
+static void append_number(char* end, long number) {
+  long unit = 1;
+  while (unit * 10 <= number) {
+    unit *= 10;
+  }
+  for (; unit > 0; unit /= 10) {
+    *end++ = (char)('0' + (number / unit % 10));
+  }
+}
+
+/* A step with a terminal is somebody's shell. Steps that are started from there inherit its
+ * SLURM_PTY_PORT. Their tasks are known by their process id and by stderr, which in a step with a
+ * terminal is that or /dev/null. */
+static int is_slurm_rank(const char* step, char** envp) {
+  if (is_special_slurm_step(step)) {
+    return 0;
+  }
+  if (find_variable(envp, "SLURM_PTY_PORT") == NULL) {
+    return 1;
+  }
+  const char* task = find_variable(envp, "SLURM_TASK_PID");
+  char self[24] = "";
+  append_number(self, syscall(SYS_getpid));
+  struct statx error_stream;
+  return task != NULL && strcmp(task, self) == 0 &&
+         syscall(SYS_statx, STDERR_FILENO, "", AT_EMPTY_PATH, STATX_TYPE, &error_stream) == 0 &&
+         !S_ISCHR(error_stream.stx_mode);
+}
+
+/* Null in a process that is not a rank. */
 static const char* find_local_rank(char** envp) {
-  static const char* const pairs[][2] = {
-      {"LOCAL_RANK", "LOCAL_WORLD_SIZE"},
-      {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-      {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-      {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
-      {"FLUX_TASK_LOCAL_ID", "FLUX_JOB_NNODES"}};
-  for (size_t i = 0; i < sizeof pairs / sizeof *pairs; ++i) {
-    const char* local_rank = find_variable(envp, pairs[i][0]);
-    if (local_rank != NULL && find_variable(envp, pairs[i][1]) != NULL) {
+  for (int row = 0; row < launcher_count; ++row) {
+    const char* local_rank = find_variable(envp, launcher_variables[row].local_rank);
+    const char* mark =
+        local_rank != NULL ? find_variable(envp, launcher_variables[row].mark) : NULL;
+    if (mark != NULL && (row != slurm_row || is_slurm_rank(mark, envp))) {
       return local_rank;
     }
   }
-  /* A batch script has no step, or one of the ten-digit ids that Slurm keeps for itself. With a
-   * terminal, the step is somebody's shell. */
-  const char* step = find_variable(envp, "SLURM_STEP_ID");
-  const int is_task = step != NULL && strlen(step) < 10 && step[0] != '-' &&
-                      find_variable(envp, "SLURM_PTY_PORT") == NULL;
-  return is_task ? find_variable(envp, "SLURM_LOCALID") : NULL;
+  return NULL;
 }
 
 static int needs_wrapper(char** argv, char** envp) {
@@ -92,16 +113,6 @@ static int find_self(struct dl_phdr_info* object, size_t size, void* result) {
   }
   self->after_loader |= object->dlpi_addr != 0 && object->dlpi_addr == getauxval(AT_BASE);
   return 0;
-}
-
-static void append_number(char* end, long number) {
-  long unit = 1;
-  while (unit * 10 <= number) {
-    unit *= 10;
-  }
-  for (; unit > 0; unit /= 10) {
-    *end++ = (char)('0' + (number / unit % 10));
-  }
 }
 
 /* Fills `wrapper` with the command's path: beside this library, once links to that are followed. */
@@ -139,8 +150,8 @@ static int wrapper_runs(char* wrapper, char** envp) {
     syscall(SYS_execve, wrapper, trial, envp);
     syscall(SYS_exit_group, 127);
   }
-  int status =
-      0; /* It stays so if the launcher ignores SIGCHLD, and exec then has the last word. */
+  /* It stays 0 if the launcher ignores SIGCHLD, and exec then has the last word. */
+  int status = 0;
   while (child > 0 && syscall(SYS_wait4, child, &status, 0, NULL) < 0 && errno == EINTR) {
   }
   return status == 0;

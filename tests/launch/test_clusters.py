@@ -79,6 +79,11 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
     pmix = ["srun", "--mpi=pmix"]
     (out / "multi.conf").write_text(f"0 {shell(wrapper, probe)}\n1 {probe}\n")
     own_gpu = 'CUDA_VISIBLE_DEVICES=$((1 - SLURM_LOCALID)) SLURM_GPUS_PER_TASK=1 exec "$@"'
+    inner_step = shell("srun", "--overlap", "-N2", "-n4", "-m", "block", plain_probe)
+    typed = f"{plain_probe} >{out}/shell; {inner_step} >{out}/tasks"
+    shell_step = ["srun", "--pty", "-N1", "-n1", "sh", "-c", typed]
+    session = shell(preload, "salloc", "-Q", "-N2", "-n4", shell_step)
+    terminal = shell("script", "-qec", session, "/dev/null")
     commands = {
         "plain": shell("srun", "-N2", "-n4", wrapper, plain_probe),
         "pmix": shell(pmix, "-N2", "-n4", wrapper, probe),
@@ -96,6 +101,7 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
         ),
         "nested": shell("salloc", "-Q", "-N2", "-n4", mpirun, wrapper, probe),
         "preload": shell(preload, pmix, "-N2", "-n4", probe),
+        "from-terminal": f"{terminal} >&2 && cat {out}/shell {out}/tasks",
         "nested-preload": shell(preload, "salloc", "-Q", "-N2", "-n4", mpirun, probe),
         "batch": shell(preload, "sbatch", "-QW", "-n2", "-o", out / "log", "--wrap", plain_probe)
         + f"; cat {out}/log",
@@ -139,8 +145,22 @@ def test_a_gpu_for_each_task_is_kept(slurm):
     assert slurm["own-gpu-job"].each("cpus") == [[CPU_A], [CPU_B]]
 
 
+def test_tasks_that_see_only_their_own_gpu_plan_the_same_step(rankbind, machine, plain_probe):
+    """The variables are those that Slurm's source sets for --gpus-per-task=1."""
+    step = {"SLURM_STEP_ID": 0, "SLURM_GTIDS": "0,1", "SLURM_GPUS_ON_NODE": 2}
+    for task in range(2):
+        own = dict.fromkeys(["SLURM_LOCALID", "SLURM_STEP_GPUS", "CUDA_VISIBLE_DEVICES"], task)
+        job = run(rankbind, "--machine", machine, plain_probe, env=step | own)
+        assert job.each("cpus") == [PLANNED[task]]
+
+
 def test_the_preload_is_inert_in_a_batch_script(slurm):
     assert slurm["batch"].each("env") == [{}]
+
+
+def test_the_preload_is_inert_in_a_terminals_step_but_binds_the_steps_started_there(slurm):
+    of_shell, *of_tasks = slurm["from-terminal"].variable("CUDA_VISIBLE_DEVICES")
+    assert (of_shell, of_tasks) == (None, ["0", "1"] * 2)
 
 
 def test_hydra(hydra, build, rankbind, machine):
@@ -189,9 +209,12 @@ def test_torchrun_ranks_find_their_gpu_at_their_local_rank(rankbind, machine, pl
     ids=["PALS", "Flux"],
 )
 def test_launchers_known_only_by_their_documented_variables(
-    build, rankbind, machine, plain_probe, variables
+    build, rankbind, machine, plain_probe, variables, tmp_path
 ):
     env = variables | {"RANKBIND_MACHINE": machine}
     wrapped = run(rankbind, plain_probe, env=env).silent()
     assert (wrapped.each("cpus"), wrapped.variable("CUDA_VISIBLE_DEVICES")) == ([[CPU_A]], ["1"])
     assert run(plain_probe, env=env | {"LD_PRELOAD": build.preload}).ranks() == wrapped.ranks()
+    script = tmp_path / "bind.sh"
+    script.write_text(run(rankbind, "plan", "-n", 2, "--export", "script", env=env).ok().out)
+    assert run("sh", script, plain_probe, env=variables).silent().ranks() == wrapped.ranks()
