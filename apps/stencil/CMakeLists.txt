@@ -17,10 +17,10 @@ target_link_libraries(stencil_cpu PUBLIC stencil_core OpenMP::OpenMP_CXX PkgConf
 set_source_files_properties(cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 
 add_library(stencil_app STATIC
-  cli/options.cpp cli/progress.cpp
-  compare/compare.cpp compare/comparison.cpp
+  cli/options.cpp
+  compare/compare.cpp
   job/capacity.cpp job/job.cpp job/mpi_courier.cpp job/placement.cpp job/ranks.cpp job/world.cpp
-  report/json.cpp report/plot.cpp report/text.cpp)
+  report/comparison.cpp report/json.cpp report/plot.cpp report/progress.cpp report/text.cpp)
 target_link_libraries(stencil_app
   PUBLIC stencil_cpu stencil_cuda fmt::fmt
   PRIVATE rankbind::mpi rankbind::rankbind MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
 
+#include "apps/stencil/cli/options.hpp"
 #include "apps/stencil/compare/compare.hpp"
 #include "apps/stencil/job/job.hpp"
 #include "apps/stencil/refusal.hpp"

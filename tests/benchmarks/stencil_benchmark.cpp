@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "apps/stencil/cli/options.hpp"
 #include "apps/stencil/job/job.hpp"
 
 namespace stencil {

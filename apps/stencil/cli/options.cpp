@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -176,11 +177,6 @@ Request parse_arguments(std::vector<std::string> arguments) {
   comparison.settings = run.settings = settings;
   run.problem = comparison.problems[0];
   return compare.parsed() ? Request(comparison) : Request(run);
-}
-
-std::string size_text(const Problem& problem) {
-  return fmt::format(
-      "{}", fmt::join(problem.size.begin(), problem.size.begin() + problem.dimensions(), "x"));
 }
 
 }  // namespace stencil

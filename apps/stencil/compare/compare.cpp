@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,10 +13,10 @@
 #include <set>
 #include <system_error>
 
-#include "apps/stencil/cli/progress.hpp"
 #include "apps/stencil/refusal.hpp"
 #include "apps/stencil/report/json.hpp"
 #include "apps/stencil/report/plot.hpp"
+#include "apps/stencil/report/progress.hpp"
 #include "apps/stencil/report/text.hpp"
 
 namespace stencil {

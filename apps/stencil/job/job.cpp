@@ -8,13 +8,13 @@
 #include <cstdlib>
 #include <limits>
 
-#include "apps/stencil/cli/progress.hpp"
 #include "apps/stencil/gpu/gpu_engine.hpp"
 #include "apps/stencil/job/capacity.hpp"
 #include "apps/stencil/job/couriers.hpp"
 #include "apps/stencil/job/ranks.hpp"
 #include "apps/stencil/refusal.hpp"
 #include "apps/stencil/report/json.hpp"
+#include "apps/stencil/report/progress.hpp"
 #include "apps/stencil/report/text.hpp"
 
 namespace stencil {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "apps/stencil/cli/options.hpp"
 #include "apps/stencil/cpu/cpu_engine.hpp"
 #include "apps/stencil/gpu/device.hpp"
+#include "apps/stencil/job/run_options.hpp"
 #include "apps/stencil/job/world.hpp"
 #include "apps/stencil/report/result.hpp"
 

@@ -51,6 +51,14 @@ double heat_error(const Point& size, int steps, const View& values, const Box& b
 
 }  // namespace
 
+std::string size_text(const Problem& problem) {
+  std::string text = std::to_string(problem.size[0]);
+  for (int axis = 1; axis < problem.dimensions(); ++axis) {
+    text += "x" + std::to_string(problem.size[axis]);
+  }
+  return text;
+}
+
 void Digest::merge(const Digest& other) {
   checksum += other.checksum;
   error = std::max(error, other.error);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "apps/stencil/grid/box.hpp"
 #include "apps/stencil/names.hpp"
@@ -43,6 +44,9 @@ struct Problem {
     return 8 * (2 * components() + (is_heat() ? 0 : gauge_size));
   }
 };
+
+// "256x256x256"
+std::string size_text(const Problem& problem);
 
 // What is kept of a result. Merging digests in any order gives the same bits.
 struct Digest {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "apps/stencil/compare/comparison.hpp"
+#include "apps/stencil/report/comparison.hpp"
 #include "apps/stencil/report/result.hpp"
 
 namespace stencil {

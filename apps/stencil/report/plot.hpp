@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/stencil/compare/comparison.hpp"
+#include "apps/stencil/report/comparison.hpp"
 
 namespace stencil {
 

@@ -1,6 +1,7 @@
 #include "apps/stencil/report/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "apps/stencil/cli/options.hpp"
 #include "apps/stencil/exchange/links.hpp"
 #include "apps/stencil/job/capacity.hpp"
 #include "apps/stencil/job/couriers.hpp"

@@ -1,4 +1,4 @@
-#include "apps/stencil/cli/progress.hpp"
+#include "apps/stencil/report/progress.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "apps/stencil/compare/comparison.hpp"
+#include "apps/stencil/report/comparison.hpp"
 
 #include <fmt/format.h>
 

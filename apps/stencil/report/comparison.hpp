@@ -4,10 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "apps/stencil/cli/options.hpp"
+#include "apps/stencil/operators/problem.hpp"
 #include "apps/stencil/report/result.hpp"
 
 namespace stencil {
+
+// The ways of running that a comparison sets side by side.
+enum class Mode { unbound, bound, partitioned };
+constexpr auto words(Mode /*unused*/) {
+  return std::array{"unbound", "bound", "partitioned"};
+}
+constexpr std::array modes{Mode::unbound, Mode::bound, Mode::partitioned};
 
 struct Spread {
   double median = 0;
