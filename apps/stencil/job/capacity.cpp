@@ -41,10 +41,11 @@ double cgroup_limit(fs::path directory, const fs::path& group, const char* name)
 
 double bound_nodes_capacity() {
   constexpr std::size_t bits = 8 * sizeof(unsigned long);
+  constexpr int mode_bits = 0xff;  // flags, such as numactl's --balancing, lie above them
   std::array<unsigned long, 1024 / bits> mask{};
   int policy = 0;
   if (get_mempolicy(&policy, mask.data(), mask.size() * bits + 1, nullptr, 0) != 0 ||
-      policy != MPOL_BIND) {
+      (policy & mode_bits) != MPOL_BIND) {
     return unlimited;
   }
   double bytes = 0;

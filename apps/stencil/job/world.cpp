@@ -24,6 +24,9 @@ World::World() {
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  if (provided < MPI_THREAD_FUNNELED) {
+    abort("this MPI library allows no threads; use one that has MPI_THREAD_FUNNELED");
+  }
 }
 
 // A launcher kills the job once one rank exits with an error, so none leaves before rank 0 has

@@ -1,9 +1,12 @@
 // The decisions around a run: decomposition, placement, transport, limits, options and reports.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <numaif.h>
 
+#include <cmath>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "apps/stencil/cli/options.hpp"
 #include "apps/stencil/exchange/links.hpp"
@@ -191,6 +194,20 @@ TEST(Capacity, IsTheLeastOfFreeMemoryAndEveryCgroupAbove) {
   root.write("proc/self/cgroup", "4:cpu:/other\n3:memory:/job\n");
   root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "3000\n");
   EXPECT_EQ(host_capacity(root.path()), 3000);
+}
+
+// A memory policy belongs to its thread, so this one ends with the test.
+TEST(Capacity, CountsTheBoundNodesWhateverFlagsThePolicyHas) {
+  std::jthread([] {
+    constexpr int static_nodes = 1 << 15;
+    std::array<unsigned long, 16> nodes{};
+    constexpr unsigned long bits = 8 * sizeof nodes + 1;
+    if (get_mempolicy(nullptr, nodes.data(), bits, nullptr, MPOL_F_MEMS_ALLOWED) != 0 ||
+        set_mempolicy(MPOL_BIND | static_nodes, nodes.data(), bits) != 0) {
+      GTEST_SKIP() << "memory policies cannot be set here";
+    }
+    EXPECT_TRUE(std::isfinite(process_capacity()));
+  }).join();
 }
 
 TEST(Options, ReadSizesAsPeopleTypeThem) {
