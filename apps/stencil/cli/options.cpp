@@ -94,7 +94,7 @@ CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string&
 
 void add_count(CLI::App& app, const std::string& name, int& value, int least, int most,
                const std::string& help) {
-  add_text(app, name, "N", fmt::format("{} (default {})", help, value),
+  add_text(app, name, "N", fmt::format("{}: {} to {} (default {})", help, least, most, value),
            [=, &value](const std::string& text) { value = parse_count(text, least, most, name); });
 }
 
@@ -102,7 +102,7 @@ template <typename Enum>
 void add_choice(CLI::App& app, const std::string& name, Enum& value, const std::string& help) {
   constexpr auto all = words(Enum{});
   const std::string choices = fmt::format("{}", fmt::join(all, ", "));
-  add_text(app, name, "WORD", fmt::format("{}: {}", help, choices),
+  add_text(app, name, "WORD", fmt::format("{}: {} (default {})", help, choices, name_of(value)),
            [=, &value](const std::string& text) {
              const std::string word = CLI::detail::to_lower(CLI::detail::trim_copy(text));
              const auto found = std::find(all.begin(), all.end(), word);
@@ -127,7 +127,8 @@ Request parse_arguments(std::vector<std::string> arguments) {
                "rankbind-stencil");
   app.set_version_flag("--version", "rankbind-stencil " STENCIL_VERSION);
   CLI::App& compare = *app.add_subcommand(
-      "compare", "Launch unbound, bound and partitioned runs, and compare them");
+      "compare",
+      "Launch unbound, bound and partitioned runs, and compare them; start it with no launcher");
   for (CLI::App* command : {&app, &compare}) {
     const bool lists = command == &compare;
     const auto take = [lists](std::vector<std::string>& into) {
@@ -135,25 +136,33 @@ Request parse_arguments(std::vector<std::string> arguments) {
         into = lists ? CLI::detail::split(text, ',') : std::vector{text};
       };
     };
-    add_choice(*command, "--operator", op, "What to apply");
+    add_choice(*command, "--operator", op, "A 3-D 7-point stencil, or 4-D Wilson-Dslash");
     add_text(*command, "--size", lists ? "SIZE,..." : "SIZE",
-             "Cells on each axis (default 256x256x256, or 16x16x16x32 for dslash)", take(sizes));
+             "Cells on each axis, or one number for all (default 256x256x256, or 16x16x16x32 "
+             "for dslash)",
+             take(sizes));
     add_text(
         *command, "--halo-width", lists ? "N,..." : "N",
         fmt::format("Ghost layers, and steps between exchanges: 1 to {} (default {}; heat only)",
                     widest_halo, default_heat_halo),
         take(widths));
     add_count(*command, "--steps", settings.steps, 1, 1'000'000'000, "Steps to time");
-    add_choice(*command, "--device", settings.device, "Where to run");
-    add_choice(*command, "--transport", settings.transport, "How halos travel");
+    add_choice(*command, "--device", settings.device,
+               "Where to run; auto takes GPUs if every rank can use one");
+    add_choice(*command, "--transport", settings.transport,
+               "How halos travel; auto takes the best that can work");
     command->add_flag("--json", settings.json, "Print the results as JSON");
   }
-  add_choice(app, "--subdomains", run.grain, "One subdomain for each");
-  add_count(compare, "--ranks", comparison.ranks, 1, 1'000'000, "Ranks in the default launches");
+  add_choice(app, "--subdomains", run.grain,
+             "One subdomain for each locality domain of a rank, or for each rank");
+  add_count(compare, "--ranks", comparison.ranks, 1, 1'000'000, "N in the default launchers");
   add_count(compare, "--repeats", comparison.repeats, 3, 1000, "Runs of each mode");
+  constexpr std::array usual_launchers{"mpirun --bind-to none -np N",
+                                       "mpirun --bind-to none -np N rankbind", "as for --bound"};
   for (const Mode mode : modes) {
     add_text(compare, fmt::format("--{}", name_of(mode)), "COMMAND",
-             fmt::format("What launches the {} runs, in place of the default", name_of(mode)),
+             fmt::format("The shell command that launches the {} runs (default {})", name_of(mode),
+                         usual_launchers.at(static_cast<std::size_t>(mode))),
              [&, mode](const std::string& text) {
                comparison.launchers.at(static_cast<std::size_t>(mode)) = text;
              });
