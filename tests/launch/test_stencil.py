@@ -2,13 +2,14 @@
 
 import os
 import pty
+import re
 import subprocess
 from functools import cache
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import CPU_A, CPU_B, clean_environment, run, run_batch, shell, words
+from harness import CPU_A, CPU_B, SOURCE, clean_environment, need, run, run_batch, shell, words
 
 HEAT = ("--size", "37x41x29", "--steps", "10")
 DSLASH = ("--operator", "dslash", "--size", "9x4x5x6", "--steps", "3")
@@ -18,12 +19,6 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 @pytest.fixture(scope="session")
 def stencil(build):
     return build.program("rankbind-stencil")
-
-
-@pytest.fixture(scope="session")
-def stand_in(build):
-    """The same program, with GPUs that the host executes."""
-    return build.program("stencil_on_stand_in_gpus")
 
 
 @pytest.fixture(scope="session")
@@ -37,10 +32,29 @@ def bound(mpirun, rankbind):
 
 
 @pytest.fixture(scope="session")
+def stand_in(build, bound):
+    """A bound launch of the same program, with GPUs that the host executes."""
+    program = build.program("stencil_on_stand_in_gpus")
+    return lambda ranks, machine, *before: [bound(ranks), "--machine", machine, before, program]
+
+
+@pytest.fixture(scope="session")
+def on_nccl(build, stand_in, machine):
+    """One rank with two such GPUs, and an NCCL that joins their streams."""
+    library = build.root / "tests/bin/stand_in_nccl/libnccl.so.2"
+    need(library.exists(), "a build with the GPU path and NCCL")
+    return stand_in(1, machine, "--gpus-per-rank", 2, "env", f"LD_LIBRARY_PATH={library.parent}")
+
+
+@pytest.fixture(scope="session")
 def checksum(stencil):
     """Of a problem, on the CPU with no launcher."""
     options = ["--halo-width", 1, "--device", "cpu", "--json"]
     return cache(lambda problem: run(stencil, problem, options).json()["checksum"])
+
+
+def in_rank_1(command):
+    return ["sh", "-c", f'[ "$OMPI_COMM_WORLD_RANK" != 1 ] || {command}; exec "$@"', "sh"]
 
 
 def assert_ends(result, status, message):
@@ -123,7 +137,7 @@ def test_without_a_gpu_it_runs_on_the_cpu_and_says_so(stencil, unbound, checksum
 
 
 @pytest.mark.parametrize("problem", [HEAT, DSLASH], ids=["heat", "dslash"])
-def test_stand_in_mig_instances_stage_their_halos(stand_in, bound, checksum, tmp_path, problem):
+def test_stand_in_mig_instances_stage_their_halos(stand_in, checksum, tmp_path, problem):
     machine = tmp_path / "mig.toml"
     machine.write_text(f"""format = 1
 [[cores]]
@@ -136,22 +150,39 @@ partitions = 2
 uuid = ["MIG-a0", "MIG-a1", "MIG-b0", "MIG-b1"]
 """)
     for ranks, each in [(4, 1), (2, 2)]:
-        launcher = [bound(ranks), "--machine", machine, "--gpus-per-rank", each]
-        result = run(launcher, stand_in, problem, "--json").json()
+        result = run(stand_in(ranks, machine, "--gpus-per-rank", each), problem, "--json").json()
         assert (result["device"], result["transport"]) == ("gpu", "staged")
         assert len({part["gpu"]["uuid"] for part in result["subdomains"]}) == 4
         assert result["checksum"] == checksum(problem)
 
 
-def test_a_size_must_fit_the_stand_in_gpu(stand_in, bound, machine):
-    result = run(bound(2), "--machine", machine, stand_in, "--size", 300, "--transport", "staged")
+@pytest.mark.parametrize("problem", [HEAT, DSLASH], ids=["heat", "dslash"])
+def test_nccl_carries_the_halos_between_one_ranks_gpus(on_nccl, checksum, problem):
+    result = run(on_nccl, problem, "--json").json()
+    assert (result["transport"], len(result["subdomains"])) == ("nccl", 2)
+    assert result["checksum"] == checksum(problem)
+
+
+def test_a_halo_that_nccl_loses_ends_the_job(on_nccl):
+    result = run(on_nccl, HEAT, env={"STAND_IN_NETWORK_DOWN": 1})
+    assert_ends(result, 1, "NCCL failed to deliver a halo")
+
+
+def test_a_size_must_fit_the_stand_in_gpu(stand_in, machine):
+    result = run(stand_in(2, machine), "--size", 300, "--transport", "staged")
     assert_ends(result, 2, "of memory on GPU 0")
 
 
-def test_one_ranks_failure_ends_the_job(stand_in, bound, machine):
-    fault = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || export STAND_IN_FAULT=1; exec "$@"'
-    program = ["sh", "-c", fault, "sh", stand_in, HEAT, "--transport", "staged"]
-    result = run(bound(2), "--machine", machine, program)
+def test_one_ranks_unusable_gpu_moves_the_job_to_the_cpus(stand_in, machine, checksum):
+    launch = stand_in(2, machine, in_rank_1("export STAND_IN_FAULT=old"))
+    result = run(launch, HEAT, "--json").json()
+    assert (result["device"], result["checksum"]) == ("cpu", checksum(HEAT))
+    assert re.fullmatch(r"rank 1 cannot use GPU 1 of .* \(it is too old\)", result["why_no_gpu"])
+
+
+def test_one_ranks_failure_ends_the_job(stand_in, machine):
+    launch = stand_in(2, machine, in_rank_1("export STAND_IN_FAULT=1"))
+    result = run(launch, HEAT, "--transport", "staged")
     assert_ends(result, 1, "rankbind-stencil: rank 1: the stand-in GPU is broken")
 
 
@@ -170,14 +201,23 @@ def test_a_refusal_appears_once(stencil, unbound, arguments, message):
     assert_ends(run(unbound(3), stencil, arguments, env=NO_GPU), 2, message)
 
 
+def test_help_needs_no_mpi_and_has_every_option_of_the_manual(stencil):
+    no_mpi = {"OMPI_MCA_pml": "none-such"}
+    shown = run(stencil, "--help", env=no_mpi).silent().out
+    shown += run(stencil, "compare", "--help", env=no_mpi).silent().out
+    rows = re.findall(r"^\| (`--.*?) \|", (SOURCE / "docs/stencil.md").read_text(), re.MULTILINE)
+    documented = set(re.findall(r"--[a-z-]+", " ".join(rows)))
+    assert set(re.findall(r"^  (--[a-z-]+)", shown, re.MULTILINE)) == documented | {"--version"}
+
+
 def test_ranks_must_have_the_same_options(stencil, unbound):
     result = run(unbound(1), stencil, "--steps", 1, ":", "-np", 1, stencil)
     assert_ends(result, 2, "different options")
 
 
 def test_one_ranks_lack_of_memory_refuses_the_size_for_all(stencil, unbound):
-    limit = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || ulimit -d 500000; exec "$@"'
-    result = run(unbound(2), "sh", "-c", limit, "sh", stencil, "--size", 450, "--device", "cpu")
+    limit = in_rank_1("ulimit -d 500000")
+    result = run(unbound(2), limit, stencil, "--size", 450, "--device", "cpu")
     assert_ends(result, 2, "of memory in rank 1")
 
 

@@ -33,8 +33,10 @@ class Courier {
 
   // Both lists are in the order of find_links.
   virtual void start(const std::vector<Parcel>& sends, const std::vector<Parcel>& receives) = 0;
-  virtual void progress() {}
   virtual void finish() {}
+
+  // To be called often while halos travel. Throws if they never will arrive.
+  virtual void progress() {}
 };
 
 // For a process that holds every subdomain.

@@ -3,8 +3,10 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <functional>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "apps/stencil/gpu/device.hpp"
@@ -100,11 +102,7 @@ class CudaDevice final : public Device {
   }
 
   void launch(Stream stream, const Kernel& kernel) override {
-    // MPI probes pointers through the same runtime, and may leave a harmless error behind. One that
-    // has broken the context comes back from the next call.
-    cudaGetLastError();
-    launch_with_cuda(use(stream), kernel);
-    check(cudaGetLastError(), "launch a kernel");
+    check(launch_kernel(use(stream), kernel), "launch a kernel");
   }
 
   // With unified addressing CUDA finds the direction, and copies between GPUs that are not peers.
@@ -121,8 +119,13 @@ class CudaDevice final : public Device {
     check(cudaStreamWaitEvent(use(stream), native(event), 0), "order two streams");
   }
 
-  void wait_on_host(Event event) override {
-    check(cudaEventSynchronize(native(event)), "finish its work");
+  void wait_on_host(Event event, const std::function<void()>& meanwhile) override {
+    cudaError_t status = cudaEventQuery(native(event));
+    for (; status == cudaErrorNotReady; status = cudaEventQuery(native(event))) {
+      meanwhile();
+      std::this_thread::yield();  // NCCL's proxy thread may share this rank's only core
+    }
+    check(status, "finish its work");
   }
 
   double seconds_between(Event first, Event second) override {
@@ -156,6 +159,14 @@ VisibleGpus find_visible_gpus() {
     return {0, cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status)};
   }
   return {count, ""};
+}
+
+std::string why_unusable(int gpu) {
+  cudaError_t status = cudaSetDevice(gpu);
+  if (status == cudaSuccess) {
+    status = load_a_kernel();
+  }
+  return status == cudaSuccess ? "" : cudaGetErrorString(status);
 }
 
 GpuFacts describe_gpu(int gpu) {

@@ -16,6 +16,10 @@ struct VisibleGpus {
 
 VisibleGpus find_visible_gpus();
 
+// Empty if a visible GPU can run this program. It may be older than the architectures that the
+// kernels were built for, or be another process's alone.
+std::string why_unusable(int gpu);
+
 // What a result depends on. Text is empty and numbers are zero where they are unknown.
 struct GpuFacts {
   std::string model;  // a MIG instance's ends in its profile

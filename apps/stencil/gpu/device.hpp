@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include "apps/stencil/exchange/engine.hpp"
 
@@ -26,9 +27,10 @@ class Device {
   virtual void copy(Stream stream, double* to, const double* from, std::size_t count) = 0;
   virtual void record(Stream stream, Event event) = 0;
 
-  // Both wait for the latest record() before the call, if there was one.
+  // Both wait for the latest record() before the call, if there was one. The host keeps calling
+  // `meanwhile`, which may end the wait by throwing.
   virtual void wait(Stream stream, Event event) = 0;
-  virtual void wait_on_host(Event event) = 0;
+  virtual void wait_on_host(Event event, const std::function<void()>& meanwhile) = 0;
 
   // Both events have happened.
   virtual double seconds_between(Event first, Event second) = 0;

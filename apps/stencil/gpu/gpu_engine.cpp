@@ -83,11 +83,16 @@ void GpuEngine::copy_all(Stream stream, const std::vector<Copy>& copies) {
   }
 }
 
+// A transfer that fails on a stream holds it up for ever, and only the courier can tell.
+void GpuEngine::wait_on_host(Event event) {
+  device_.wait_on_host(event, [&] { courier_.progress(); });
+}
+
 // A round ends on the compute stream, so this waits for the halo streams too.
 void GpuEngine::drain() {
   for (const Lane& lane : lanes_) {
     device_.record(lane.compute, lane.idle);
-    device_.wait_on_host(lane.idle);
+    wait_on_host(lane.idle);
   }
 }
 
@@ -110,7 +115,7 @@ void GpuEngine::advance(int steps) {
     if (!courier_.uses_streams()) {
       // Packing follows the last round's unpacking, so this also frees the receiving buffers.
       for (const Lane& lane : lanes_) {
-        device_.wait_on_host(lane.marks[turn_].packed);
+        wait_on_host(lane.marks[turn_].packed);
       }
     }
     courier_.start(sends_, receives_);
@@ -163,7 +168,7 @@ void GpuEngine::read_times(Marks& marks) {
   if (!std::exchange(marks.unread, false)) {
     return;
   }
-  device_.wait_on_host(marks.computed);
+  wait_on_host(marks.computed);
   const auto share = [&](Event first, Event second) {
     return device_.seconds_between(first, second) / static_cast<double>(lanes_.size());
   };
@@ -194,7 +199,7 @@ Digest GpuEngine::digest(int steps) {
       slice.origin[axis] = layer;
       device_.copy(lane.compute, slice.data, values.at(slice.origin), values.stride[axis]);
       device_.record(lane.compute, lane.idle);
-      device_.wait_on_host(lane.idle);
+      wait_on_host(lane.idle);
       all.merge(digest_of(problem_, steps, slice, box.with(axis, layer, layer + 1)));
     }
   }

@@ -57,6 +57,7 @@ class GpuEngine final : public Engine {
   void launch(Stream stream, const Phase& phase);
   void copy_all(Stream stream, const std::vector<Copy>& copies);
   void read_times(Marks& marks);
+  void wait_on_host(Event event);
   void drain();
 
   void pack_and_compute(Lane& lane, const Round& round);

@@ -1,4 +1,5 @@
 #include "apps/stencil/gpu/launch.hpp"
+#include "apps/stencil/gpu/threads.hpp"
 
 namespace stencil {
 namespace {
@@ -12,17 +13,27 @@ __global__ void __launch_bounds__(block_threads<Work>)
 struct Launcher {
   cudaStream_t stream;
 
+  // All blocks lie along the grid's x, since its other axes end at 65,535.
   template <typename Work>
-  void operator()(const Work& work) const {
+  cudaError_t operator()(const Work& work) const {
     const LaunchShape shape = shape_for(work);
-    run_threads<<<shape.block_count(), dim3(shape.width, shape.height), 0, stream>>>(work, shape);
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(shape.block_count());
+    config.blockDim = dim3(shape.width, shape.height);
+    config.stream = stream;
+    return cudaLaunchKernelEx(&config, run_threads<Work>, work, shape);
   }
 };
 
 }  // namespace
 
-void launch_with_cuda(void* stream, const Kernel& kernel) {
-  std::visit(Launcher{static_cast<cudaStream_t>(stream)}, kernel);
+cudaError_t launch_kernel(cudaStream_t stream, const Kernel& kernel) {
+  return std::visit(Launcher{stream}, kernel);
+}
+
+cudaError_t load_a_kernel() {
+  cudaFuncAttributes attributes{};
+  return cudaFuncGetAttributes(&attributes, run_threads<ClearCells>);
 }
 
 }  // namespace stencil

@@ -14,6 +14,10 @@ VisibleGpus find_visible_gpus() {
   return {0, absent};
 }
 
+std::string why_unusable(int /*gpu*/) {
+  return absent;
+}
+
 GpuFacts describe_gpu(int /*gpu*/) {
   throw std::runtime_error(absent);
 }

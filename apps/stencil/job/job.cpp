@@ -75,11 +75,8 @@ Job::Job(const World& world, const RunOptions& options) : world_(world), options
 void Job::place(const std::vector<RankResources>& ranks) {
   result_.bound = std::ranges::all_of(ranks, &RankResources::bound);
   if (options_.settings.device != Processor::cpu) {
-    const VisibleGpus visible = find_visible_gpus();
-    const std::string why = world_.first_text(why_no_gpu(ranks[world_.rank()], visible));
+    const std::string why = try_gpus(ranks);
     if (why.empty()) {
-      const int fewest = -static_cast<int>(world_.max(-visible.count));
-      sites_ = place_on_gpus(ranks, options_.grain, fewest);
       return;
     }
     if (options_.settings.device == Processor::gpu) {
@@ -90,7 +87,28 @@ void Job::place(const std::vector<RankResources>& ranks) {
   sites_ = place_on_cpus(ranks, options_.grain);
 }
 
-// Empty if this rank can use its GPUs.
+// Places the subdomains on GPUs, or tells every rank why that cannot work.
+std::string Job::try_gpus(const std::vector<RankResources>& ranks) {
+  const VisibleGpus visible = find_visible_gpus();
+  std::string why = world_.first_text(why_no_gpu(ranks[world_.rank()], visible));
+  if (!why.empty()) {
+    return why;
+  }
+  const int fewest = -static_cast<int>(world_.max(-visible.count));
+  sites_ = place_on_gpus(ranks, options_.grain, fewest);
+  // Trying a GPU opens a context on it, so a rank tries only those that it will use.
+  for (const Site& site : sites_) {
+    const std::string fault = site.rank == world_.rank() ? why_unusable(site.gpu->ordinal) : "";
+    if (!fault.empty()) {
+      why = fmt::format("rank {} cannot use GPU {} of {} ({})", site.rank, site.gpu->index,
+                        site.host(), fault);
+      break;
+    }
+  }
+  return world_.first_text(why);
+}
+
+// Empty if CUDA shows this rank its GPUs.
 std::string Job::why_no_gpu(const RankResources& self, const VisibleGpus& visible) const {
   if (visible.count == 0) {
     return fmt::format("no usable GPU on {} ({})", self.host, visible.why_none);

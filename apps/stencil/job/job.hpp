@@ -24,6 +24,7 @@ class Job {
 
  private:
   void place(const std::vector<RankResources>& ranks);
+  [[nodiscard]] std::string try_gpus(const std::vector<RankResources>& ranks);
   [[nodiscard]] std::string why_no_gpu(const RankResources& self, const VisibleGpus& visible) const;
   void check_memory();
   void start_engine();

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <nccl.h>
 
+#include <map>
 #include <optional>
 #include <stdexcept>
 
@@ -16,6 +17,8 @@ struct Nccl {
   decltype(&ncclGetErrorString) error_string = nullptr;
   decltype(&ncclGetUniqueId) get_unique_id = nullptr;
   decltype(&ncclCommInitRank) init_rank = nullptr;
+  decltype(&ncclCommGetAsyncError) get_async_error = nullptr;
+  decltype(&ncclCommFinalize) finalize = nullptr;  // from NCCL 2.14
   decltype(&ncclCommDestroy) destroy = nullptr;
   decltype(&ncclGroupStart) group_start = nullptr;
   decltype(&ncclGroupEnd) group_end = nullptr;
@@ -36,9 +39,10 @@ std::optional<Nccl> open_nccl() {
   const bool complete =
       library != nullptr && find(found.error_string, "ncclGetErrorString") &&
       find(found.get_unique_id, "ncclGetUniqueId") && find(found.init_rank, "ncclCommInitRank") &&
-      find(found.destroy, "ncclCommDestroy") && find(found.group_start, "ncclGroupStart") &&
-      find(found.group_end, "ncclGroupEnd") && find(found.send, "ncclSend") &&
-      find(found.receive, "ncclRecv");
+      find(found.get_async_error, "ncclCommGetAsyncError") &&
+      find(found.finalize, "ncclCommFinalize") && find(found.destroy, "ncclCommDestroy") &&
+      find(found.group_start, "ncclGroupStart") && find(found.group_end, "ncclGroupEnd") &&
+      find(found.send, "ncclSend") && find(found.receive, "ncclRecv");
   return complete ? std::optional(found) : std::nullopt;
 }
 
@@ -49,8 +53,7 @@ const std::optional<Nccl>& loaded_nccl() {
 
 class NcclCourier final : public Courier {
  public:
-  NcclCourier(const World& world, const std::vector<Site>& sites)
-      : nccl_(loaded_nccl().value()), communicators_(sites.size()) {
+  NcclCourier(const World& world, const std::vector<Site>& sites) : nccl_(loaded_nccl().value()) {
     ncclUniqueId id{};
     if (world.rank() == 0) {
       check(nccl_.get_unique_id(&id), "start");
@@ -72,11 +75,15 @@ class NcclCourier final : public Courier {
   NcclCourier(const NcclCourier&) = delete;
   NcclCourier& operator=(const NcclCourier&) = delete;
 
+  // Leaving waits for the host's other NCCL ranks, so it too is done as a group.
   ~NcclCourier() override {
-    for (ncclComm_t communicator : communicators_) {
-      if (communicator != nullptr) {
-        nccl_.destroy(communicator);
-      }
+    nccl_.group_start();
+    for (const auto& [subdomain, communicator] : communicators_) {
+      nccl_.finalize(communicator);
+    }
+    nccl_.group_end();
+    for (const auto& [subdomain, communicator] : communicators_) {
+      nccl_.destroy(communicator);
     }
   }
 
@@ -88,15 +95,25 @@ class NcclCourier final : public Courier {
     check(nccl_.group_start(), "exchange halos");
     for (const auto& [halo, stream] : sends) {
       check(nccl_.send(halo.buffer, halo.link.count, ncclDouble, halo.link.to,
-                       communicators_[halo.link.from], static_cast<cudaStream_t>(stream.handle)),
+                       communicators_.at(halo.link.from), static_cast<cudaStream_t>(stream.handle)),
             "send a halo");
     }
     for (const auto& [halo, stream] : receives) {
-      check(nccl_.receive(halo.buffer, halo.link.count, ncclDouble, halo.link.from,
-                          communicators_[halo.link.to], static_cast<cudaStream_t>(stream.handle)),
-            "receive a halo");
+      check(
+          nccl_.receive(halo.buffer, halo.link.count, ncclDouble, halo.link.from,
+                        communicators_.at(halo.link.to), static_cast<cudaStream_t>(stream.handle)),
+          "receive a halo");
     }
     check(nccl_.group_end(), "exchange halos");
+  }
+
+  // NCCL reports a network's failure only when it is asked.
+  void progress() override {
+    for (const auto& [subdomain, communicator] : communicators_) {
+      ncclResult_t state = ncclSuccess;
+      check(nccl_.get_async_error(communicator, &state), "report its state");
+      check(state, "deliver a halo");
+    }
   }
 
  private:
@@ -109,7 +126,7 @@ class NcclCourier final : public Courier {
   }
 
   Nccl nccl_;
-  std::vector<ncclComm_t> communicators_;  // by subdomain; null for those of other ranks
+  std::map<int, ncclComm_t> communicators_;  // of this rank's subdomains
 };
 
 }  // namespace

@@ -71,7 +71,7 @@ std::string obstacle(Transport transport, const std::vector<Site>& sites,
   }
   if (transport == Transport::nccl) {
     if (!libraries.nccl) {
-      return "this build lacks NCCL, or a rank cannot load libnccl.so.2";
+      return "this build lacks NCCL, or a rank cannot load libnccl.so.2 (2.14 or later)";
     }
     return use.shared ? "NCCL does not let ranks share a GPU" : "";
   }

@@ -1,5 +1,6 @@
 // Checks the stencil's CUDA path on one GPU. Exits 0 if the results are right, 1 if they are not or
-// CUDA fails, and 77 if there is no GPU. Speed is reported, and does not change the status.
+// CUDA fails, and 77 if there is no usable GPU. Speed is reported, and does not change the status.
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
@@ -26,8 +27,9 @@ void report_bandwidth(std::size_t free_bytes) {
 }
 
 int run() {
-  if (const VisibleGpus gpus = find_visible_gpus(); gpus.count == 0) {
-    std::cout << "skipped: " << gpus.why_none << '\n';
+  const VisibleGpus gpus = find_visible_gpus();
+  if (const std::string why = gpus.count == 0 ? gpus.why_none : why_unusable(0); !why.empty()) {
+    std::cout << "skipped: " << why << '\n';
     return 77;
   }
   const GpuFacts gpu = describe_gpu(0);

@@ -14,6 +14,15 @@ rankbind_add_unit_test(stencil
 add_executable(stencil_on_stand_in_gpus stand_in_cuda.cpp $<TARGET_OBJECTS:rankbind-stencil>)
 target_link_libraries(stencil_on_stand_in_gpus PRIVATE stencil_app stencil_host_device)
 
+if(TARGET rankbind-stencil-selftest AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  add_library(stand_in_nccl MODULE stand_in_nccl.cpp)
+  target_include_directories(stand_in_nccl SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(stand_in_nccl PRIVATE stencil_cuda) # For its headers and CUDA's.
+  set_target_properties(stand_in_nccl PROPERTIES
+    OUTPUT_NAME nccl SUFFIX .so.2 CXX_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/stand_in_nccl)
+endif()
+
 if(TARGET rankbind-stencil-selftest)
   add_test(NAME unit.stencil_gpu COMMAND rankbind-stencil-selftest)
   set_tests_properties(unit.stencil_gpu PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

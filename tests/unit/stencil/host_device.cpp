@@ -4,7 +4,7 @@
 #include <limits>
 #include <stdexcept>
 
-#include "apps/stencil/gpu/launch.hpp"
+#include "apps/stencil/gpu/threads.hpp"
 
 namespace stencil {
 namespace {
@@ -72,11 +72,12 @@ void HostDevice::wait(Stream stream, Event event) {
   }
 }
 
-void HostDevice::wait_on_host(Event event) {
+void HostDevice::wait_on_host(Event event, const std::function<void()>& meanwhile) {
   if (host_waits.count++ == host_waits.ignored) {
     return;
   }
   while (!*static_cast<EventState*>(event.handle)->latest) {
+    meanwhile();
     if (!run_one()) {
       throw std::logic_error("the streams are deadlocked");
     }

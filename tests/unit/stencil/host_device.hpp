@@ -25,7 +25,7 @@ class HostDevice final : public Device {
   void copy(Stream stream, double* to, const double* from, std::size_t count) override;
   void record(Stream stream, Event event) override;
   void wait(Stream stream, Event event) override;
-  void wait_on_host(Event event) override;
+  void wait_on_host(Event event, const std::function<void()>& meanwhile) override;
   double seconds_between(Event first, Event second) override;
 
   [[nodiscard]] bool is_pinned(const double* buffer) const;
@@ -38,7 +38,6 @@ class HostDevice final : public Device {
   Waits stream_waits;
   Waits host_waits;
 
- private:
   using Happened = std::shared_ptr<bool>;
 
   struct Operation {
@@ -46,12 +45,13 @@ class HostDevice final : public Device {
     std::function<void()> work;
   };
 
+  using Queue = std::deque<Operation>;  // what a stream's handle points to
+
+ private:
   struct EventState {
     int gpu = 0;
     Happened latest = std::make_shared<bool>(true);
   };
-
-  using Queue = std::deque<Operation>;
 
   void enqueue(Stream stream, Operation operation);
   bool run_one();

@@ -1,5 +1,6 @@
 // Takes the place of gpu/cuda.cpp, so that launch tests can run the whole program's GPU path over
-// real MPI. Its GPUs are those that CUDA_VISIBLE_DEVICES names, and STAND_IN_FAULT breaks them.
+// real MPI. Its GPUs are those that CUDA_VISIBLE_DEVICES names, and STAND_IN_FAULT breaks them:
+// from the start if it is "old", else once they are opened.
 #include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
@@ -16,6 +17,12 @@ VisibleGpus find_visible_gpus() {
     return {0, "none is named"};
   }
   return {1 + static_cast<int>(std::ranges::count(std::string_view(list), ',')), ""};
+}
+
+std::string why_unusable(int gpu) {
+  select_gpu(gpu);
+  const char* const fault = std::getenv("STAND_IN_FAULT");
+  return fault != nullptr && std::string_view(fault) == "old" ? "it is too old" : "";
 }
 
 GpuFacts describe_gpu(int gpu) {
