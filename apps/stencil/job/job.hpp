@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "apps/stencil/cli/options.hpp"
 #include "apps/stencil/cpu/cpu_engine.hpp"
 #include "apps/stencil/gpu/device.hpp"
+#include "apps/stencil/job/run_options.hpp"
 #include "apps/stencil/job/world.hpp"
 #include "apps/stencil/report/result.hpp"
 
@@ -24,6 +24,7 @@ class Job {
 
  private:
   void place(const std::vector<RankResources>& ranks);
+  [[nodiscard]] std::string try_gpus(const std::vector<RankResources>& ranks);
   [[nodiscard]] std::string why_no_gpu(const RankResources& self, const VisibleGpus& visible) const;
   void check_memory();
   void start_engine();
