@@ -2,6 +2,7 @@
 
 #include "apps/rankbind/commands.hpp"
 #include "apps/rankbind/running_ranks.hpp"
+#include "pmix/process.hpp"
 #include "runtime/machine/discovery.hpp"
 #include "runtime/options/option_table.hpp"
 #include "runtime/report/audit_report.hpp"
@@ -33,7 +34,7 @@ std::vector<int> read_pids(const Arguments& words) {
 }  // namespace
 
 int check_command(const CommandLine& line, const Environment& environment) {
-  Audit audit;
+  Audit audit{.host = host_name()};
   const Options options = resolve_options(command::check, line.flags, environment, audit.traps);
   const std::vector<int> pids = read_pids(line.operands);
   const std::optional<Plan> saved =

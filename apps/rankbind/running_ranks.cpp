@@ -53,6 +53,17 @@ std::size_t resident_pages(int pid) {
   return fields.size() > 1 ? parse_integer<std::size_t>(fields[1]).value_or(0) : 0;
 }
 
+// Whatever is started from the shell of `srun --pty` inherits its port, other steps and jobs too.
+bool is_in_terminal_step(const Process& process) {
+  if (process.launch.launcher != Launcher::slurm ||
+      !process.environment.contains("SLURM_PTY_PORT")) {
+    return false;
+  }
+  const std::string task = lookup(process.environment, "SLURM_TASK_PID").value_or("");
+  struct stat errors{};
+  return stat(fmt::format("/proc/{}/fd/2", task).c_str(), &errors) != 0 || S_ISCHR(errors.st_mode);
+}
+
 std::vector<Candidate> find_own_ranks() {
   std::map<std::string, Candidate> ranks;
   std::vector<std::string> not_ranks;
@@ -67,7 +78,7 @@ std::vector<Candidate> find_own_ranks() {
       continue;
     }
     // A task that runs a launcher, a terminal or this very command is not one of the job's ranks.
-    if (*pid == getpid() || candidate->process.environment.contains("SLURM_PTY_PORT") ||
+    if (*pid == getpid() || is_in_terminal_step(candidate->process) ||
         rankbind_is_launcher(as_argv(arguments_of(*pid)).data()) != 0) {
       not_ranks.push_back(candidate->rank());
     }

@@ -45,6 +45,7 @@ struct Finding {
 };
 
 struct Audit {
+  std::string host;
   std::vector<AuditedProcess> processes;
   std::vector<Finding> findings;
   std::vector<Warning> traps;

@@ -16,7 +16,7 @@ std::vector<std::string> nic_names(const Machine& machine, const AuditedProcess&
 
 std::string audit_table(const Machine& machine, const Audit& audit) {
   std::vector<Row> rows{
-      {"JOB", "RANK", "PID", "COMMAND", "CPUS", "THREADS", "MEMORY", "GPU", "NIC"}};
+      {"JOB", "RANK", "PID", "COMMAND", "CPUS", "THREADS", "MEMORY", "GPU", "NIC", "HOST"}};
   for (const AuditedProcess& process : audit.processes) {
     const ProcessState& state = process.state;
     const std::string command = in_quotes(process.command);
@@ -26,7 +26,7 @@ std::string audit_table(const Machine& machine, const Audit& audit) {
          fmt::format("{} busy of {}", state.busy_threads, state.threads),
          fmt::format("{} MiB, {:.0f}% local", state.pages.total() >> 20,
                      100 * (1 - remote_share(machine, state))),
-         IndexSet::of(process.gpus).to_list(), join(nic_names(machine, process))});
+         IndexSet::of(process.gpus).to_list(), join(nic_names(machine, process)), audit.host});
   }
   std::string text = format_table(rows) + "\n";
   for (const Finding& finding : audit.findings) {

@@ -234,6 +234,7 @@ std::string machine_json(const Machine& machine) {
 
 std::string audit_json(const Machine& machine, const Audit& audit) {
   Json json{{"format", 1},
+            {"host", audit.host},
             {"processes", Json::array()},
             {"findings", Json::array()},
             {"warnings", warning_texts({.warnings = audit.traps})}};

@@ -36,6 +36,7 @@ def test_it_finds_the_ranks_of_a_job_and_passes_a_bound_one(
         ("0", "plain_probe", str(CPU_B)),
         ("1", "plain_probe", str(CPU_A)),
     ]
+    assert [line.split()[-1] for line in lines[:3]] == ["HOST", "n1", "n1"]
     assert lines[-1] == "No findings."
 
 

@@ -84,7 +84,13 @@ def slurm(cluster, build, mpirun, rankbind, machine, probe, plain_probe, tmp_pat
     shell_step = ["srun", "--pty", "-N1", "-n1", "sh", "-c", typed]
     session = shell(preload, "salloc", "-Q", "-N2", "-n4", shell_step)
     terminal = shell("script", "-qec", session, "/dev/null")
+    # One step and one mpirun, from a terminal's shell. Its own processes are no ranks.
+    sleepers = "srun --overlap -N1 -n1 sleep 9 & mpirun -np 1 sleep 9 &"
+    audit = f"until [ $(pgrep -cx sleep) = 2 ]; do :; done; {rankbind} check --json >{out}/audit"
+    audited = ["srun", "--pty", "-n1", "sh", "-c", f"{sleepers} {audit}; pkill -x sleep; wait"]
     commands = {
+        "audit-from-terminal": shell("script", "-qec", shell("salloc", "-Q", audited), "/dev/null")
+        + f" >&2; cat {out}/audit",
         "plain": shell("srun", "-N2", "-n4", wrapper, plain_probe),
         "pmix": shell(pmix, "-N2", "-n4", wrapper, probe),
         "report": shell(pmix, "-N2", "-n3", wrapper, "--report", probe),
@@ -161,6 +167,12 @@ def test_the_preload_is_inert_in_a_batch_script(slurm):
 def test_the_preload_is_inert_in_a_terminals_step_but_binds_the_steps_started_there(slurm):
     of_shell, *of_tasks = slurm["from-terminal"].variable("CUDA_VISIBLE_DEVICES")
     assert (of_shell, of_tasks) == (None, ["0", "1"] * 2)
+
+
+def test_jobs_started_from_a_terminals_step_are_audited(slurm):
+    audit = slurm["audit-from-terminal"].json()
+    assert audit["host"] == "n1"
+    assert [process["command"] for process in audit["processes"]] == ["sleep"] * 2
 
 
 def test_hydra(hydra, build, rankbind, machine):
