@@ -16,19 +16,8 @@ using Text = std::string_view;
 
 constexpr double max_timeout_seconds = 86400;
 
-std::optional<bool> as_switch(Text text) {
-  const std::string word = lower_case(text);
-  if (word == "1" || word == "true" || word == "yes" || word == "on") {
-    return true;
-  }
-  if (word == "0" || word == "false" || word == "no" || word == "off") {
-    return false;
-  }
-  return std::nullopt;
-}
-
 bool yes_or_no(Text text) {
-  if (const auto value = as_switch(text)) {
+  if (const auto value = parse_yes_or_no(text)) {
     return *value;
   }
   throw InputError("use true or false");
@@ -102,7 +91,7 @@ std::chrono::milliseconds seconds(Text text) {
 }
 
 std::optional<std::string> report_target(Text text) {
-  const auto wanted = as_switch(text);
+  const auto wanted = parse_yes_or_no(text);
   if (wanted && !*wanted) {
     return std::nullopt;
   }
@@ -136,7 +125,7 @@ constexpr std::array table = std::to_array<OptionSpec>({
     {Topic::pattern, "grid", value, "AxBxC", ordering, "Keep the neighbours of this row-major grid of ranks together",
      [](Options& o, Text t) { o.grid = not_empty(t); }},
     {Topic::pattern, "periodic", optional_value, "LIST", ordering, "The grid wraps round in every dimension, or as =1,0,1 says",
-     [](Options& o, Text t) { o.periodic = as_switch(t).value_or(true) ? not_empty(t) : ""; }},
+     [](Options& o, Text t) { o.periodic = parse_yes_or_no(t).value_or(true) ? not_empty(t) : ""; }},
     {Topic::pattern, "weights", value, "LIST", ordering, "What a rank sends to one neighbour along each dimension of the grid",
      [](Options& o, Text t) { o.weights = not_empty(t); }},
     {Topic::pattern, "traffic", path, "FILE", ordering, "Order ranks by this CSV table or Open MPI recording",

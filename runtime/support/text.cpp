@@ -93,4 +93,15 @@ std::optional<std::string> closest_word(std::string_view word,
   return closest;
 }
 
+std::optional<bool> parse_yes_or_no(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (word == "1" || word == "true" || word == "yes" || word == "on") {
+    return true;
+  }
+  if (word == "0" || word == "false" || word == "no" || word == "off") {
+    return false;
+  }
+  return std::nullopt;
+}
+
 }  // namespace rankbind

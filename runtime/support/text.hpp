@@ -28,6 +28,9 @@ std::string count_of(std::size_t count, std::string_view noun);
 std::optional<std::string> closest_word(std::string_view word,
                                         const std::vector<std::string>& candidates);
 
+// 1, true, yes or on, or their opposites, in any letter case.
+std::optional<bool> parse_yes_or_no(std::string_view text);
+
 // The whole of `text`, surrounding spaces aside, as a number that fits T.
 template <std::integral T>
 std::optional<T> parse_integer(std::string_view text, int base = 10) {

@@ -28,16 +28,6 @@ std::vector<std::string> values_of(std::string_view text) {
   return values;
 }
 
-std::optional<bool> parse_yes_or_no(std::string_view word) {
-  if (word == "1" || word == "yes" || word == "true" || word == "on") {
-    return true;
-  }
-  if (word == "0" || word == "no" || word == "false" || word == "off") {
-    return false;
-  }
-  return std::nullopt;
-}
-
 void set_periodic(Grid& grid, std::string_view text) {
   const std::vector<std::string> values = values_of(text);
   for (std::size_t i = 0; i < grid.size(); ++i) {
