@@ -6,7 +6,7 @@ option(RANKBIND_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LE
 option(RANKBIND_STENCIL "Build the stencil demo, where MPI and OpenMP are found" ${PROJECT_IS_TOP_LEVEL})
 option(RANKBIND_MPI "Build the MPI helpers, where MPI is found" ON)
 option(RANKBIND_FORTRAN "Build the Fortran module, where a compiler is found" ON)
-option(RANKBIND_SCOTCH "Order ranks by their traffic, where Scotch 7 is found" ON)
+option(RANKBIND_SCOTCH "Order ranks by their traffic, where Scotch is found" ON)
 option(RANKBIND_YAML "Read Slurm's topology.yaml, where yaml-cpp is found" ON)
 option(RANKBIND_WERROR "Treat compiler warnings as errors" OFF)
 option(RANKBIND_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)

@@ -1,4 +1,4 @@
-# Where Scotch 7 or later is found: sets with_scotch and scotch_VERSION, and adds rankbind_scotch.
+# Where Scotch 6 or later is found: sets with_scotch and scotch_VERSION, and adds rankbind_scotch.
 
 find_path(RANKBIND_SCOTCH_INCLUDE_DIR scotch.h PATH_SUFFIXES scotch)
 if(NOT RANKBIND_SCOTCH_INCLUDE_DIR)
@@ -12,7 +12,7 @@ list(JOIN version_parts . scotch_VERSION)
 # The archive comes first: hidden inside librankbind-mpi, it cannot meet a program's own Scotch,
 # whose integers may have another size.
 find_library(RANKBIND_SCOTCH_LIBRARY NAMES libscotch.a scotch NAMES_PER_DIR)
-if(NOT RANKBIND_SCOTCH_LIBRARY OR scotch_VERSION VERSION_LESS 7)
+if(NOT RANKBIND_SCOTCH_LIBRARY OR scotch_VERSION VERSION_LESS 6)
   return()
 endif()
 

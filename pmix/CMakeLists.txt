@@ -8,4 +8,4 @@ rankbind_add_module(launcher
 rankbind_add_module(pmix
   SOURCES leaving.cpp pmix_board.cpp
   PUBLIC rankbind_launcher
-  PRIVATE rankbind_apply PkgConfig::pmix)
+  PRIVATE PkgConfig::pmix)

@@ -25,9 +25,10 @@ static const struct LauncherVariables launcher_variables[launcher_count] = {
     {"SLURM_LOCALID", "SLURM_STEP_ID", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID"},
 };
 
-/* Slurm keeps the ids from 0xfffffff0 up for steps that have no ranks, such as salloc's shell. */
+/* Slurm keeps the ids from 0xfffffff0 up for steps that have no ranks, such as salloc's shell.
+ * Written as an int, they are negative. */
 static inline int is_special_slurm_step(const char* id) {
-  return strlen(id) == strlen("4294967280") && strcmp(id, "4294967280") >= 0;
+  return id[0] == '-' || (strlen(id) == strlen("4294967280") && strcmp(id, "4294967280") >= 0);
 }
 
 #endif

@@ -31,9 +31,12 @@ rankbind_fill(${CMAKE_INSTALL_DATADIR}/bash-completion/completions rankbind comp
 # The stencil is a program like any user's, with options of its own.
 if(with_stencil AND NOT RANKBIND_SANITIZE)
   set(help ${CMAKE_CURRENT_BINARY_DIR}/stencil-help.txt)
+  # If the build runs inside a job, the stencil must not take itself for one of the ranks.
+  set(stencil ${CMAKE_COMMAND} -E env --unset=OMPI_COMM_WORLD_SIZE --unset=PMI_SIZE
+              --unset=SLURM_STEP_NUM_TASKS $<TARGET_FILE:rankbind-stencil>)
   add_custom_command(OUTPUT ${help}
-                     COMMAND rankbind-stencil --help >${help}
-                     COMMAND rankbind-stencil compare --help >>${help}
+                     COMMAND ${stencil} --help >${help}
+                     COMMAND ${stencil} compare --help >>${help}
                      DEPENDS rankbind-stencil)
   rankbind_fill(${man1} rankbind-stencil.1 stencil stencil.roff ${help})
 endif()

@@ -70,7 +70,8 @@ CommandLine parse_command_line(const Command& command, const Arguments& argument
   std::vector<std::pair<const OptionSpec*, const CLI::Option*>> declared;
   for (const OptionSpec& option : option_table()) {
     const std::string names = join(flags_for(option));
-    declared.emplace_back(&option, option.takes_next_word() ? app.add_option(names)->take_all() : app.add_flag(names)->take_all());
+    declared.emplace_back(&option, option.takes_next_word() ? app.add_option(names)->take_all()
+                                                            : app.add_flag(names)->take_all());
   }
   try {
     app.parse(Arguments(std::make_reverse_iterator(own_end), arguments.rend()));

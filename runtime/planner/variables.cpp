@@ -23,6 +23,7 @@ constexpr std::array placement_variables{"CUDA_DEVICE_ORDER",
                                          "UCX_NET_DEVICES",
                                          "UCX_TLS",
                                          "ZE_AFFINITY_MASK",
+                                         "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
                                          "ZE_FLAT_DEVICE_HIERARCHY"};
 
 // Stands for all of NCCL's and RCCL's variables, whose values do not matter here.

@@ -130,8 +130,7 @@ std::string export_rankfile(const Machine& machine, const Plan& plan) {
     if (entry->second.size() > longest_slot_list) {
       throw InputError(
           "the cores of rank {} take {} characters to list, and mpirun reads only {} of them from "
-          "a "
-          "rankfile; use --export script",
+          "a rankfile; use --export script",
           number(rank.rank), entry->second.size(), longest_slot_list);
     }
     text += fmt::format("rank {}={} slot={}\n", number(rank.rank), rank.host->name, entry->second);

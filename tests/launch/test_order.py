@@ -141,6 +141,12 @@ def test_gpus_are_permuted_only_on_request_and_with_a_warning(plan):
     assert sum("corrupt NCCL" in warning for warning in planned["warnings"]) == 1
 
 
+def test_ordering_gpus_on_a_login_node_asks_for_the_hosts_description(rankbind):
+    options = ["--hosts", "a,b", "--grid", "2x2", "--order-gpus", "--dry-run"]
+    no_gpu = {"HWLOC_SYNTHETIC": "pack:2 core:2 pu:1"}
+    run(rankbind, "run", options, "true", env=no_gpu).ok().says_once("no GPU", "--machine")
+
+
 def test_the_heaviest_neighbours_share_a_divided_gpu(plan):
     options = ["--grid", "2x8", "--weights", "9,1", "--order-gpus", "--json"]
     planned = plan(options, machine="blackwell-two-die").json()

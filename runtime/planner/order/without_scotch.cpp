@@ -7,7 +7,7 @@ namespace rankbind {
 std::optional<Groups> scotch_parts(const Traffic& /*traffic*/, const Sizes& /*sizes*/,
                                    int /*seed*/) {
   throw InputError(
-      "ordering by traffic needs Scotch, which this build lacks; install Scotch 7 and build again");
+      "ordering by traffic needs Scotch, which this build lacks; install Scotch and build again");
 }
 
 }  // namespace rankbind

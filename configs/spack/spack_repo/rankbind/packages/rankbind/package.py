@@ -31,7 +31,7 @@ class Rankbind(CMakePackage, CudaPackage):
 
     depends_on("hwloc@2.4:2")
     depends_on("numactl")
-    depends_on("pmix@3.1:")
+    depends_on("pmix@3.2:")
     depends_on("cli11@2.1:")
     depends_on("fmt@9:")
     depends_on("nlohmann-json@3.11:")
