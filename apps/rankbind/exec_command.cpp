@@ -25,6 +25,9 @@ bool takes_part_in_exchange(Request& request, bool every_rank_comes) {
   const Options& options = request.options;
   const Process& process = request.process;
   const Launch& launch = process.launch;
+  if (lookup(process.environment, RANKBIND_EXCHANGED_VARIABLE) == identity(launch)) {
+    return false;
+  }
   // An outer launcher's server, as under `srun torchrun`, is not this job's.
   const bool possible =
       has_pmix_server(process.environment) && launch.size &&
@@ -46,9 +49,9 @@ bool takes_part_in_exchange(Request& request, bool every_rank_comes) {
 }
 
 // Binds this process, and makes `environment` the one to give the program.
-void bind(Request request, bool every_rank_comes, Environment& environment) {
+void bind_process(const Request& request, bool with_exchange, Environment& environment) {
   Binding binding;
-  if (takes_part_in_exchange(request, every_rank_comes)) {
+  if (with_exchange) {
     const EnvironmentChanges changes = changes_for_second_client(environment);
     change_environment(environment, changes);
     for (const auto& [name, value] : changes) {
@@ -141,7 +144,8 @@ int exec_command(const Command& command, const Invocation& invocation) {
       deliver_warnings({to_string(*reason)}, request.options.strict,
                        process.launch.local_rank == 0);
     } else if (!was_handed_over(process)) {
-      bind(std::move(request), process.started_directly, environment);
+      const bool with_exchange = takes_part_in_exchange(request, process.started_directly);
+      bind_process(request, with_exchange, environment);
     }
     return run_program(process, line.operands.front(), line.operands, environment);
   } catch (const StoppedByPeer&) {
@@ -181,8 +185,12 @@ int resume_command(const Invocation& invocation) {
     strict = request.options.strict;
     if (!fault) {
       // An exchange has side effects that nobody has agreed to here, so it must be asked for.
+      const bool with_exchange = takes_part_in_exchange(request, false);
+      if (with_exchange) {
+        environment[RANKBIND_EXCHANGED_VARIABLE] = identity(process.launch);
+      }
       const Inheritance inheritance = observe_inheritance();
-      bind(std::move(request), false, environment);
+      bind_process(request, with_exchange, environment);
       note_how_to_undo(inheritance, invocation.environment, environment);
     }
   } catch (const StoppedByPeer&) {

@@ -15,6 +15,10 @@
 /* Set beside it where the shim did the binding. apps/rankbind/undo.hpp says why. */
 #define RANKBIND_UNDO_VARIABLE "RANKBIND_INHERITED"
 
+/* Names the rank, where the shim's binding included an exchange. It outlasts an undoing, because a
+ * second exchange would read the first one's records, and other ranks might not come to it. */
+#define RANKBIND_EXCHANGED_VARIABLE "RANKBIND_EXCHANGED"
+
 #ifdef __cplusplus
 extern "C" {
 #endif

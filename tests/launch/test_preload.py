@@ -165,6 +165,18 @@ def test_a_sites_numactl_script_keeps_working(in_rank, plain_probe):
     assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == ([[CPU_A]], ["1"])
 
 
+def test_a_rank_that_is_bound_anew_after_numactl_holds_no_second_exchange(
+    build, mpirun, machine, probe
+):
+    script = f'[ $OMPI_COMM_WORLD_RANK = 1 ] || set -- numactl -C {CPU_A} "$@"; exec "$@"'
+    launch = [mpirun, "-np", 2, "--bind-to", "none", "-x", f"LD_PRELOAD={build.preload}"]
+    env = {"RANKBIND_MACHINE": machine, "RANKBIND_REPORT": 1, "RANKBIND_TIMEOUT": 10}
+    job = run(launch, "sh", "-c", script, "sh", probe, env=env)
+    assert (job.each("cpus"), job.each("sum")) == ([[CPU_A], [CPU_A]], [1, 1])
+    rows_of_rank_0 = [line.split() for line in job.err.splitlines() if line.startswith("0 ")]
+    assert [row[2] for row in rows_of_rank_0] == [str(CPU_B), str(CPU_A)]
+
+
 def test_a_launcher_that_a_ranks_script_starts_gets_the_whole_allocation(
     build, mpirun, machine, probe
 ):
