@@ -5,7 +5,7 @@ add_executable(rankbind_command
 set_target_properties(rankbind_command PROPERTIES OUTPUT_NAME rankbind)
 set_source_files_properties(help.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 target_link_libraries(rankbind_command PRIVATE
-  rankbind_apply rankbind_binder rankbind_description rankbind_discovery rankbind_network_file
+  rankbind_apply rankbind_binder rankbind_description rankbind_discovery rankbind_topology_yaml
   rankbind_pmix rankbind_report rankbind_shim_support rankbind_traffic_file rankbind_traffic_order
   CLI11::CLI11)
 # A library that lacks a symbol then fails the shim's trial run, and not the real one.

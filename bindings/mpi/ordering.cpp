@@ -1,14 +1,11 @@
 // Communicators whose ranks follow a pattern. Rank 0 finds the order and tells each rank its place.
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <unordered_map>
 
 #include "bindings/c/guard.hpp"
 #include "bindings/mpi/collectives.hpp"
-#include "pmix/wire.hpp"
+#include "bindings/mpi/job_slots.hpp"
 #include "runtime/planner/order/grid_order.hpp"
-#include "runtime/planner/order/inside_hosts.hpp"
 #include "runtime/planner/order/traffic_order.hpp"
 
 namespace rankbind {
@@ -29,49 +26,6 @@ void require_same(const Communicator& ranks, const std::string& own, const char*
       refuse("ranks 0 and {} differ in {}; pass the same on all", other - all.begin() + 1, what);
     }
   });
-}
-
-// The old ranks, as slots. It is empty on all but rank 0.
-Slots gather_slots(const Communicator& ranks, InsideHosts inside) {
-  const auto gather_variable = [&](const char* name) {
-    const char* const value = std::getenv(name);
-    return ranks.gather_texts(value != nullptr ? value : "", Receivers::first);
-  };
-  const Texts packed = ranks.gather_texts(ranks.pack_own_entry(), Receivers::first);
-  const Texts addresses = gather_variable("SLURM_TOPOLOGY_ADDR");
-  const Texts patterns = gather_variable("SLURM_TOPOLOGY_ADDR_PATTERN");
-  Slots slots;
-  ranks.together_on_first([&] {
-    std::vector<MapEntry> entries;
-    std::unordered_map<std::string, std::uint32_t> host_numbers;
-    Texts hosts;
-    Texts domains;
-    std::vector<TopologyAddress> host_addresses;
-    Groups host_of;
-    for (std::size_t rank = 0; rank < packed.size(); ++rank) {
-      std::optional<MapEntry> entry = decode<MapEntry>(packed[rank]);
-      if (!entry) {
-        refuse("rank {} has another release of rankbind; use one on all hosts", rank);
-      }
-      const auto [host, is_new] = host_numbers.try_emplace(entry->host, hosts.size());
-      if (is_new) {
-        hosts.push_back(entry->host);
-        domains.push_back(entry->nvlink_domain);
-        host_addresses.push_back({addresses[rank], patterns[rank]});
-      }
-      host_of.push_back(host->second);
-      entries.push_back(std::move(*entry));
-    }
-    slots = slots_at(with_nvlink_domains(network_from_addresses(hosts, host_addresses), domains),
-                     host_of);
-    if (inside == InsideHosts::reordered) {
-      std::vector<const Placement*> placements(entries.size());
-      std::ranges::transform(entries, placements.begin(),
-                             [](const MapEntry& entry) { return &entry.placement; });
-      slots.inside_hosts = levels_inside_hosts(slots, placements);
-    }
-  });
-  return slots;
 }
 
 // `find_order` runs on rank 0.

@@ -1,12 +1,12 @@
 rankbind_add_module(network
-  SOURCES allocation.cpp host_list.cpp key_values.cpp network.cpp topology_conf.cpp wiring.cpp
+  SOURCES allocation.cpp host_list.cpp key_values.cpp network.cpp network_file.cpp topology_conf.cpp
+          wiring.cpp
   PUBLIC rankbind_support)
 
-# Apart from the rest, so that only what reads network files needs yaml-cpp.
-rankbind_add_module(network_file SOURCES network_file.cpp PUBLIC rankbind_network)
+# Apart from the rest, so that no library brings a second yaml-cpp into a user's program.
 if(with_yaml)
-  target_sources(rankbind_network_file PRIVATE topology_yaml.cpp)
-  target_link_libraries(rankbind_network_file PRIVATE PkgConfig::yaml-cpp)
+  rankbind_add_module(topology_yaml
+    SOURCES topology_yaml.cpp PUBLIC rankbind_network PRIVATE PkgConfig::yaml-cpp)
 else()
-  target_sources(rankbind_network_file PRIVATE without_yaml.cpp)
+  rankbind_add_module(topology_yaml SOURCES without_yaml.cpp PUBLIC rankbind_network)
 endif()

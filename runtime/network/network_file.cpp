@@ -23,11 +23,11 @@ bool is_yaml(std::string_view text) {
 
 }  // namespace
 
-Network read_network_file(const std::filesystem::path& path) {
+Network read_network_file(const std::filesystem::path& path, YamlParser parse_yaml) {
   const std::string text = read_text_file(path, "network file", network_file_limit);
   const std::string source = "network file " + in_quotes(path.string());
   if (is_yaml(text)) {
-    return parse_topology_yaml(text, source);
+    return parse_yaml(text, source);
   }
   std::size_t files = 0;
   std::size_t bytes = text.size();

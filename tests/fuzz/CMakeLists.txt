@@ -27,7 +27,7 @@ rankbind_add_fuzzer(nccl_topology SOURCES nccl_topology_fuzzer.cpp
 rankbind_add_fuzzer(grid SOURCES grid_fuzzer.cpp LIBRARIES rankbind_order)
 rankbind_add_fuzzer(hosts SOURCES hosts_fuzzer.cpp LIBRARIES rankbind_network)
 rankbind_add_fuzzer(topology_conf SOURCES topology_conf_fuzzer.cpp LIBRARIES rankbind_order)
-rankbind_add_fuzzer(topology_yaml SOURCES topology_yaml_fuzzer.cpp LIBRARIES rankbind_network_file)
+rankbind_add_fuzzer(topology_yaml SOURCES topology_yaml_fuzzer.cpp LIBRARIES rankbind_topology_yaml)
 rankbind_add_fuzzer(traffic SOURCES traffic_fuzzer.cpp LIBRARIES rankbind_traffic_file)
 rankbind_add_fuzzer(launcher SOURCES launcher_fuzzer.cpp LIBRARIES rankbind_audit rankbind_launcher)
 rankbind_add_fuzzer(options SOURCES options_fuzzer.cpp LIBRARIES rankbind_description rankbind_options)

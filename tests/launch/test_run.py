@@ -247,6 +247,22 @@ def test_communicators_keep_heavy_traffic_in_a_rack(
         assert (rack_of[0], rack_of[1]) == (rack_of[2], rack_of[3])
 
 
+def test_communicators_take_the_racks_from_the_network_file(cluster, build, mpirun, tmp_path):
+    (tmp_path / "racks").write_text("BlockName=a Nodes=n[1,4]\nBlockName=b Nodes=n[2-3]\n")
+    launch = [mpirun, "--host", "n1,n2,n3,n4", build.program("order_probe"), 2, 2]
+    job = run(cluster(4), launch, env={"RANKBIND_NETWORK": tmp_path / "racks"})
+    assert job.messages() == []
+    rack_of = dict(zip(job.each("weighted"), "abba"))
+    assert (rack_of[0], rack_of[1]) == (rack_of[2], rack_of[3])
+
+
+def test_communicators_go_on_without_a_network_file_that_does_not_serve(build, mpirun):
+    launch = [mpirun, "--oversubscribe", "-np", 4, build.program("order_probe"), 2, 2]
+    job = run(launch, env={"RANKBIND_NETWORK": SOURCE / "configs/clusters/nvl72-racks.yaml"})
+    assert job.each("weighted") == [0, 1, 2, 3]
+    assert "use a topology.conf" in job.messages()[0]
+
+
 def test_communicators_follow_the_pattern(cluster, build, mpirun, rankbind, linked_pairs):
     start = [rankbind, "run", "--launcher", mpirun, HOSTS, "--machine", linked_pairs]
     job = run(cluster(2), start, build.program("order_probe"), 2, 4)
@@ -284,7 +300,7 @@ def test_the_libraries_leave_a_programs_own_scotch_alone(build):
         )
 
     assert "scotch" not in dynamic("librankbind.so.1")
-    assert "yaml" not in dynamic("librankbind.so.1")
+    assert "yaml" not in dynamic("librankbind.so.1") + dynamic("librankbind-mpi.so.1")
     if not build.setting("RANKBIND_SCOTCH_LIBRARY").endswith(".a"):
         pytest.skip("needs a static Scotch")
     assert "scotch" not in dynamic("librankbind-mpi.so.1")
