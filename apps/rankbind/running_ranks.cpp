@@ -182,11 +182,11 @@ std::vector<AuditedProcess> observe_running_ranks(const Machine& machine,
     const bool as_given = given && given->cpus.includes(states[i]->cpus);
     const std::string command =
         read_kernel_file(fmt::format("/proc/{}/comm", candidate.pid)).value_or("");
-    processes.push_back({candidate.pid, std::string(trim(command)),
-                         find_or_add(jobs, candidate.job()),
-                         candidate.is_rank() ? std::optional(process.launch.rank) : std::nullopt,
-                         process.environment, std::move(*states[i]),
-                         gpus_of(machine, process.environment, given), as_given});
+    processes.push_back(
+        {candidate.pid, std::string(trim(command)), find_or_add(jobs, candidate.job()),
+         candidate.is_rank() ? std::optional(process.launch.rank) : std::nullopt,
+         process.environment, std::move(*states[i]), gpus_of(machine, process.environment, given),
+         as_given, candidate.is_rank() ? process.launch.size : std::nullopt});
   }
   for (AuditedProcess& process : processes) {
     if (has_private_gpu_numbers(processes, process)) {

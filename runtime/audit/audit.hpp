@@ -21,6 +21,7 @@ struct AuditedProcess {
   // The GPUs that it is known to use, or else all that it can see. None where that cannot be told.
   Indices gpus;
   bool placed_by_rankbind = false;  // and still has the CPUs that it was given
+  std::optional<std::size_t> job_size;
 };
 
 enum class FindingKind {

@@ -67,10 +67,10 @@ void find_shared_cores(const Machine& machine, const Processes& processes,
     }
   }
   for (const auto& [job, overlap] : within_job) {
-    findings.push_back(
-        clash(FindingKind::shared_cores, processes, overlap.members,
-              "share the cores of CPUs " + overlap.cpus.to_list(),
-              "start them through rankbind, and no more of them than there are cores"));
+    findings.push_back(clash(FindingKind::shared_cores, processes, overlap.members,
+                             "share the cores of CPUs " + overlap.cpus.to_list(),
+                             "start them through rankbind with no numactl or taskset after it, and "
+                             "no more of them than there are cores"));
   }
   if (!between_jobs.members.empty()) {
     findings.push_back(
@@ -202,6 +202,10 @@ Verdict plan_mismatch(const std::vector<PlannedRank>& saved, const AuditedProces
   };
   if (rank >= saved.size()) {
     return differs("is not in the plan");
+  }
+  if (process.job_size.value_or(saved.size()) != saved.size()) {
+    return differs(fmt::format("is of a job with {} where the plan has {}",
+                               count_of(*process.job_size, "rank"), saved.size()));
   }
   const Placement& planned = *saved[rank].placement;
   if (pins_its_threads(process) ? !planned.cpus.includes(process.state.cpus)

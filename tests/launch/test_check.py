@@ -86,6 +86,16 @@ def test_busy_threads_are_counted(rankbind):
         assert run(rankbind, "check", "--json", pid).findings() == ["too-many-threads"]
 
 
+def test_a_job_of_another_size_does_not_match_the_plan(rankbind, machine, plain_probe, tmp_path):
+    env = {"RANKBIND_MACHINE": machine}
+    (tmp_path / "plan").write_text(run(rankbind, "plan", "-n", 2, "--json", env=env).ok().out)
+    first = {"MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 2, "PMI_RANK": 0}
+    for size, findings in ((2, []), (4, ["plan-mismatch"])):
+        with running(rankbind, plain_probe, 60, env=env | first | {"PMI_SIZE": size}) as pid:
+            audit = run(rankbind, "check", "--plan", tmp_path / "plan", "--json", pid, env=env)
+        assert audit.findings() == findings
+
+
 def test_a_mismatch_with_a_saved_plan_is_found(rankbind, machine, plain_probe, tmp_path):
     env = {"RANKBIND_MACHINE": machine}
     (tmp_path / "plan").write_text(
