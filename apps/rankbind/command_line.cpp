@@ -90,6 +90,11 @@ CommandLine parse_command_line(const Command& command, const Arguments& argument
           join(flags_for(*option), " or ")};
     }
   }
+  if (!line.operands.empty() && own_end != arguments.begin() &&
+      *std::prev(own_end) == "--periodic" &&
+      own_end->find_first_not_of("01,") == std::string::npos) {
+    throw InputError("--periodic takes its list after '='; write --periodic={}", *own_end);
+  }
   if (command.operands.empty() && !line.operands.empty()) {
     throw InputError("`rankbind {}` takes only options, and {} is not one; see its --help",
                      command.name, in_quotes(line.operands.front()));

@@ -113,11 +113,6 @@ int run_command(const CommandLine& line, const Environment& environment) {
   if (line.operands.empty()) {
     throw InputError("no program to run; use `rankbind run -n 4 ./app`, or see its --help");
   }
-  if (line.flags.contains("periodic") &&
-      line.operands.front().find_first_not_of("01,") == std::string::npos) {
-    throw InputError("{} would be run as the program; write --periodic={}",
-                     in_quotes(line.operands.front()), line.operands.front());
-  }
   const JobLauncher launcher = choose_launcher(options, environment);
   if (!launcher.is_srun && std::ranges::count(line.operands, ":") > 0) {
     throw InputError(

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <iterator>
 
+#include "runtime/network/host_list.hpp"
 #include "runtime/support/names.hpp"
 #include "runtime/support/shell_words.hpp"
 #include "runtime/support/text.hpp"
@@ -66,6 +67,18 @@ std::vector<std::string> name_list(Text text) {
     throw InputError("list one or more, or say none");
   }
   return {names.begin(), names.end()};
+}
+
+// "mlx5_[0-7]" is how one leaves out a storage adapter.
+std::vector<std::string> nic_list(Text text) {
+  if (text.find('[') == Text::npos) {
+    return name_list(text);
+  }
+  try {
+    return expand_host_list(text);
+  } catch (const InputError&) {
+    throw InputError("write ranges as in mlx5_[0-7], and name each NIC once");
+  }
 }
 
 Reservation reservation(Text text) {
@@ -137,8 +150,8 @@ constexpr std::array table = std::to_array<OptionSpec>({
      [](Options& o, Text t) { o.policy.cpus = cpu_list(t); }},
     {Topic::placement, "gpus", value, "LIST", placing, "Use only these GPUs (indices in PCI order, or UUIDs)",
      [](Options& o, Text t) { o.policy.gpus = name_list(t); }},
-    {Topic::placement, "nics", value, "LIST", placing, "Use only these NICs (names or bus ids), or none",
-     [](Options& o, Text t) { o.policy.nics = name_list(t); }},
+    {Topic::placement, "nics", value, "LIST", placing, "Use only these NICs (names, ranges such as mlx5_[0-7], or bus ids), or none",
+     [](Options& o, Text t) { o.policy.nics = nic_list(t); }},
     {Topic::placement, "gpus-per-rank", value, "N", placing, "1 (default); 0 for a CPU-only job; more picks the best-linked sets",
      [](Options& o, Text t) { o.policy.gpus_per_rank = count_in(t, 0, 1024); }},
     {Topic::placement, "gpu-visibility", value, "WORD", placing, "own (default); all (own first); ordered (position = local rank)",

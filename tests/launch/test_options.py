@@ -92,6 +92,8 @@ def test_a_bad_config_file_is_refused(rankbind, tmp_path, text, parts):
         (["plan", "--machine", "gb300"], ["gb200-nvl72"]),
         (["plan", "--hosts", "n[1-4]", "--segment", "2"], ["--network"]),
         (["run", "--grid", "2x2", "--periodic", "1,0", "true"], ["--periodic=1,0"]),
+        (["plan", "--grid", "2x2", "--periodic", "1,0", "--json"], ["--periodic=1,0"]),
+        (["plan", "--nics", "mlx5_[0-"], ["--nics", "mlx5_[0-7]"]),
         (["check", "soon"], ["'soon'"]),
     ],
     ids=str,
@@ -102,6 +104,11 @@ def test_bad_usage_is_refused_with_its_cause(rankbind, arguments, parts):
 
 def test_a_flag_chooses_the_output_whatever_the_variables_say(memory_policy):
     assert memory_policy(env={"RANKBIND_EXPLAIN": 1, "RANKBIND_EXPORT": "script"}) == "preferred"
+
+
+def test_nics_may_be_given_as_ranges(rankbind):
+    plan = [rankbind, "plan", "--machine", "gb200-nvl72", "--nics"]
+    assert run(plan, "mlx5_[0-1,3]").ok().out == run(plan, "mlx5_0,mlx5_1,mlx5_3").ok().out
 
 
 def test_a_bad_variable_is_named(rankbind):
