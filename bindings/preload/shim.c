@@ -59,7 +59,9 @@ static int is_slurm_rank(const char* step, char** envp) {
   if (is_special_slurm_step(step)) {
     return 0;
   }
-  if (find_variable(envp, "SLURM_PTY_PORT") == NULL) {
+  /* The children of a task that the shim bound may need that undone. */
+  if (find_variable(envp, "SLURM_PTY_PORT") == NULL ||
+      find_variable(envp, RANKBIND_UNDO_VARIABLE) != NULL) {
     return 1;
   }
   const char* task = find_variable(envp, "SLURM_TASK_PID");

@@ -165,6 +165,15 @@ def test_a_sites_numactl_script_keeps_working(in_rank, plain_probe):
     assert (job.each("cpus"), job.variable("CUDA_VISIBLE_DEVICES")) == ([[CPU_A]], ["1"])
 
 
+def test_numactl_keeps_working_in_a_step_started_from_a_terminal(build, machine, plain_probe):
+    """Slurm's variables are set by hand. The script forks, so numactl is not the task itself."""
+    task = {"SLURM_LOCALID": 0, "SLURM_STEP_ID": 1, "SLURM_GTIDS": "0,1", "SLURM_PTY_PORT": 1}
+    script = f"{plain_probe}; numactl -C {CPU_A} {plain_probe}; exit $?"
+    start = f'SLURM_TASK_PID=$$ LD_PRELOAD={build.preload} exec sh -c "$0"'
+    job = run("sh", "-c", start, script, env=task | {"RANKBIND_MACHINE": machine})
+    assert job.silent().each("cpus") == [[CPU_B], [CPU_A]]
+
+
 def test_a_rank_that_is_bound_anew_after_numactl_holds_no_second_exchange(
     build, mpirun, machine, probe
 ):
