@@ -21,18 +21,19 @@ Network refuse_yaml(const std::string& /*text*/, std::string_view source) {
   throw InputError("{} is YAML, which the MPI helpers do not read; use a topology.conf", source);
 }
 
-// A site may have named the file for other uses, so one that does not serve is only a warning.
+// The options may be meant for other uses, or have been overridden by the wrapper's flags. So bad
+// ones are only a warning.
 Network network_of(const Texts& hosts, const std::vector<TopologyAddress>& addresses) {
-  std::vector<Warning> already_given;
-  const Options options = resolve_options(command::plan, {}, current_environment(), already_given);
-  if (options.network) {
-    try {
+  Options options;
+  try {
+    std::vector<Warning> already_given;
+    options = resolve_options(command::plan, {}, current_environment(), already_given);
+    if (options.network) {
       return select_hosts(read_network_file(*options.network, refuse_yaml), hosts);
-    } catch (const InputError& error) {
-      deliver_warnings(
-          {fmt::format("ranks are ordered without the network file: {}", error.what())},
-          options.strict, true);
     }
+  } catch (const InputError& error) {
+    deliver_warnings({fmt::format("ranks are ordered without a network file: {}", error.what())},
+                     options.strict, true);
   }
   return network_from_addresses(hosts, addresses);
 }

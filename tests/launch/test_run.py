@@ -256,11 +256,18 @@ def test_communicators_take_the_racks_from_the_network_file(cluster, build, mpir
     assert (rack_of[0], rack_of[1]) == (rack_of[2], rack_of[3])
 
 
-def test_communicators_go_on_without_a_network_file_that_does_not_serve(build, mpirun):
-    launch = [mpirun, "--oversubscribe", "-np", 4, build.program("order_probe"), 2, 2]
-    job = run(launch, env={"RANKBIND_NETWORK": SOURCE / "configs/clusters/nvl72-racks.yaml"})
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        ({"RANKBIND_NETWORK": SOURCE / "configs/clusters/nvl72-racks.yaml"}, "use a topology.conf"),
+        ({"RANKBIND_MEMORY": "local"}, "RANKBIND_MEMORY"),
+    ],
+)
+def test_communicators_go_on_without_options_that_do_not_serve(build, mpirun, rankbind, env, cause):
+    launch = [mpirun, "--oversubscribe", "-np", 4, rankbind, "--memory", "none"]
+    job = run(launch, build.program("order_probe"), 2, 2, env=env)
     assert job.each("weighted") == [0, 1, 2, 3]
-    assert "use a topology.conf" in job.messages()[0]
+    assert cause in job.messages()[-1]
 
 
 def test_communicators_follow_the_pattern(cluster, build, mpirun, rankbind, linked_pairs):
