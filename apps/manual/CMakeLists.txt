@@ -1,9 +1,10 @@
 # The man pages and the bash completion: the templates here, filled from the option table.
 
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(rankbind_fill completion.cpp main.cpp man_page.cpp)
 target_link_libraries(rankbind_fill PRIVATE rankbind_description rankbind_options)
 target_compile_definitions(rankbind_fill PRIVATE RANKBIND_VERSION="${PROJECT_VERSION}")
-set_target_properties(rankbind_fill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # rankbind_fill(FOLDER FILE KIND TEMPLATE...): makes FOLDER/FILE, and installs it there.
 function(rankbind_fill folder file kind)
@@ -28,16 +29,13 @@ endforeach()
 rankbind_fill(${CMAKE_INSTALL_DATADIR}/bash-completion/completions rankbind completion
               completion.bash)
 
-# The stencil is a program like any user's, with options of its own.
-if(with_stencil AND NOT RANKBIND_SANITIZE)
+# The stencil has options of its own. It is not run for them, since its MPI may not load where it is built.
+if(with_stencil)
+  add_executable(rankbind_stencil_help stencil_help.cpp)
+  target_link_libraries(rankbind_stencil_help PRIVATE stencil_cli)
   set(help ${CMAKE_CURRENT_BINARY_DIR}/stencil-help.txt)
-  # If the build runs inside a job, the stencil must not take itself for one of the ranks.
-  set(stencil ${CMAKE_COMMAND} -E env --unset=OMPI_COMM_WORLD_SIZE --unset=PMI_SIZE
-              --unset=SLURM_STEP_NUM_TASKS $<TARGET_FILE:rankbind-stencil>)
-  add_custom_command(OUTPUT ${help}
-                     COMMAND ${stencil} --help >${help}
-                     COMMAND ${stencil} compare --help >>${help}
-                     DEPENDS rankbind-stencil)
+  add_custom_command(OUTPUT ${help} COMMAND rankbind_stencil_help >${help}
+                     DEPENDS rankbind_stencil_help)
   rankbind_fill(${man1} rankbind-stencil.1 stencil stencil.roff ${help})
 endif()
 

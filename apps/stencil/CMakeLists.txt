@@ -10,17 +10,20 @@ target_link_libraries(stencil_cpu PUBLIC stencil_core OpenMP::OpenMP_CXX PkgConf
 # Wide vectors are only passed between functions that are inlined, so their ABI does not matter.
 set_source_files_properties(cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 
+add_library(stencil_cli STATIC cli/options.cpp)
+target_link_libraries(stencil_cli PUBLIC stencil_core fmt::fmt PRIVATE CLI11::CLI11)
+target_compile_definitions(stencil_cli PRIVATE STENCIL_VERSION="${PROJECT_VERSION}")
+
 add_library(stencil_app STATIC
-  cli/options.cpp
   compare/compare.cpp
   job/capacity.cpp job/job.cpp job/mpi_courier.cpp job/placement.cpp job/ranks.cpp job/world.cpp
   report/comparison.cpp report/json.cpp report/plot.cpp report/progress.cpp report/text.cpp)
 target_link_libraries(stencil_app
-  PUBLIC stencil_cpu stencil_cuda fmt::fmt
-  PRIVATE rankbind::mpi rankbind::rankbind MPI::MPI_CXX CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(stencil_app PRIVATE STENCIL_VERSION="${PROJECT_VERSION}")
+  PUBLIC stencil_cli stencil_cpu stencil_cuda
+  PRIVATE rankbind::mpi rankbind::rankbind MPI::MPI_CXX nlohmann_json::nlohmann_json)
 # None of it is timed, and optimising the parser's and the JSON library's templates is slow.
 target_compile_options(stencil_app PRIVATE -O0)
+target_compile_options(stencil_cli PRIVATE -O0)
 
 if(stencil_has_cuda)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_ROOT

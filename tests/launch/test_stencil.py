@@ -207,7 +207,9 @@ def test_help_needs_no_mpi_and_has_every_option_of_the_manual(stencil):
     shown += run(stencil, "compare", "--help", env=no_mpi).silent().out
     rows = re.findall(r"^\| (`--.*?) \|", (SOURCE / "docs/stencil.md").read_text(), re.MULTILINE)
     documented = set(re.findall(r"--[a-z-]+", " ".join(rows)))
-    assert set(re.findall(r"^  (--[a-z-]+)", shown, re.MULTILINE)) == documented | {"--version"}
+    assert set(re.findall(r"^ {2,10}(--[a-z-]+)", shown, re.MULTILINE)) == documented | {
+        "--version"
+    }
 
 
 def test_ranks_must_have_the_same_options(stencil, unbound):

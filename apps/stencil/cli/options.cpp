@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include "apps/stencil/refusal.hpp"
@@ -24,9 +25,30 @@ std::string shown(std::string_view text) {
   return "'" + safe + (text.size() > longest ? "...'" : "'");
 }
 
+// Without surrounding spaces, and in lower case.
+std::string plain(std::string text) {
+  text.erase(0, text.find_first_not_of(" \t"));
+  text.erase(text.find_last_not_of(" \t") + 1);
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return text;
+}
+
+// Empty pieces count too.
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += letter;
+    }
+  }
+  return pieces;
+}
+
 // Always decimal. CLI11 would read 010 as eight.
 int parse_count(const std::string& text, int least, int most, const std::string& what) {
-  const std::string digits = CLI::detail::trim_copy(text);
+  const std::string digits = plain(text);
   int value = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   if (error != std::errc{} || end != digits.data() + digits.size() || value < least ||
@@ -38,11 +60,13 @@ int parse_count(const std::string& text, int least, int most, const std::string&
 }
 
 Point parse_size(const std::string& text, const Problem& problem) {
-  std::string plain = CLI::detail::to_lower(text);
-  for (const char* times : {"×", "*"}) {
-    plain = CLI::detail::find_and_replace(plain, times, "x");
+  std::string product = plain(text);
+  for (const std::string_view times : {"×", "*"}) {
+    for (auto at = product.find(times); at != std::string::npos; at = product.find(times)) {
+      product.replace(at, times.size(), "x");
+    }
   }
-  const auto extents = CLI::detail::split(plain + "x", 'x');
+  const std::vector<std::string> extents = split(product, 'x');
   if (extents.size() != 1 && std::ssize(extents) != problem.dimensions()) {
     throw Refusal(fmt::format("--size {} has {} axes, and {} needs {}; write it like {}",
                               shown(text), extents.size(), name_of(problem.op),
@@ -104,7 +128,7 @@ void add_choice(CLI::App& app, const std::string& name, Enum& value, const std::
   const std::string choices = fmt::format("{}", fmt::join(all, ", "));
   add_text(app, name, "WORD", fmt::format("{}: {} (default {})", help, choices, name_of(value)),
            [=, &value](const std::string& text) {
-             const std::string word = CLI::detail::to_lower(CLI::detail::trim_copy(text));
+             const std::string word = plain(text);
              const auto found = std::find(all.begin(), all.end(), word);
              if (found == all.end()) {
                throw Refusal(fmt::format("{} is {}; give one of {}", name, shown(text), choices));
@@ -133,7 +157,7 @@ Request parse_arguments(std::vector<std::string> arguments) {
     const bool lists = command == &compare;
     const auto take = [lists](std::vector<std::string>& into) {
       return [&into, lists](const std::string& text) {
-        into = lists ? CLI::detail::split(text, ',') : std::vector{text};
+        into = lists ? split(text, ',') : std::vector{text};
       };
     };
     add_choice(*command, "--operator", op, "A 3-D 7-point stencil, or 4-D Wilson-Dslash");
