@@ -35,6 +35,9 @@ if(RANKBIND_WERROR)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND warnings -Wno-restrict) # GCC 12 raises it falsely inside std::string.
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # It would flag calls inside GCC 12's library, and Google Benchmark's __COUNTER__.
+  list(APPEND warnings -Wno-unknown-warning-option -Wno-deprecated-declarations -Wno-c2y-extensions)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${warnings}>")
 

@@ -35,7 +35,7 @@ rankbind_add_feature(topology.yaml ${with_yaml} "yaml-cpp ${yaml-cpp_VERSION}")
 rankbind_add_feature("MPI helpers" ${with_mpi} "${mpi_name}")
 rankbind_add_feature("Fortran modules" ${with_fortran}
                      "${CMAKE_Fortran_COMPILER_ID} ${CMAKE_Fortran_COMPILER_VERSION}")
-rankbind_add_feature(Stencil ${with_stencil} "OpenMP ${OpenMP_CXX_VERSION}")
+rankbind_add_feature(Stencil ${with_stencil} OpenMP)
 rankbind_add_feature("Stencil on GPUs" "${with_cuda}" "CUDA ${nvcc}")
 rankbind_add_feature("Stencil over NCCL" "${with_nccl}" "loaded at run time")
 

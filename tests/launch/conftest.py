@@ -194,7 +194,8 @@ def guest(build):
     need(os.uname().machine == "x86_64" and kernel, "Debian on x86-64, for the guest's kernel")
 
     def words(shape, out):
-        shares = f"NUMA_GUEST_SHARE={build.root}"
+        folders = [str(build.root), *filter(None, build.setting("CMAKE_PREFIX_PATH").split(";"))]
+        shares = f"NUMA_GUEST_SHARE={':'.join(folders)}"
         tool = [TOOLS / "numa-guest", "--shape", shape, "--out", out, "--"]
         return ["env", "-C", SOURCE, shares, "NUMA_GUEST_TIMEOUT=780", tool]
 

@@ -102,9 +102,11 @@ def test_a_denied_affinity_warns_once_and_the_report_shows_the_kernels_mask(
         build.program("deny_call"),
         "sched_setaffinity",
     ]
-    job = run(launch, rankbind, "--machine", machine, "--report", probe).says_once(
-        "sched_setaffinity is denied"
+    # LLVM's OpenMP runtime would otherwise abort at the same denial.
+    job = run(
+        launch, rankbind, "--machine", machine, "--report", probe, env={"KMP_AFFINITY": "disabled"}
     )
+    job.says_once("sched_setaffinity is denied")
     assert job.each("cpus") == [sorted(os.sched_getaffinity(0))] * 2
     masks = {line.split()[2] for line in job.err.splitlines() if line[0].isdigit()}
     assert len(masks) == 1
