@@ -48,7 +48,8 @@ _rankbind() {
         compgen -c -- "$current"
       fi
     )
-    compopt -o filenames 2>/dev/null
+    # A folder named like a command must not get it a slash.
+    [[ $offers && ${flags[${COMPREPLY[0]:-none}]:-} ]] || compopt -o filenames 2>/dev/null
   fi
   return 0
 }

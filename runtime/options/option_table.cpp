@@ -77,7 +77,7 @@ std::vector<std::string> nic_list(Text text) {
   try {
     return expand_host_list(text);
   } catch (const InputError&) {
-    throw InputError("write ranges as in mlx5_[0-7], and name each NIC once");
+    throw InputError("write ranges as in mlx5_[0-7], with no bus id beside them and each NIC once");
   }
 }
 

@@ -33,9 +33,7 @@ def assert_binds(mpirun, machine):
 
 
 def test_find_package_builds_each_language(prefix, examples, assert_binds, tmp_path):
-    run(
-        "cmake", "-S", examples, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}"
-    ).ok()
+    run("cmake", "-S", examples, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}").ok()
     run("cmake", "--build", tmp_path).ok()
     assert_binds("where.c", tmp_path / "where_c")
     assert_binds("neighbours.cpp", tmp_path / "neighbours_cpp")

@@ -77,7 +77,7 @@ def test_the_commands_work(page, prefix, build, mpirun, request, tmp_path):
         "OMPI_MCA_rmaps_base_oversubscribe": 1,
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     }
-    bash = ["bash", "-exc", 'PATH=$PREFIX/bin:$PATH; source ./page.sh']
+    bash = ["bash", "-exc", "PATH=$PREFIX/bin:$PATH; source ./page.sh"]
     # Test hosts share one list of processes, so only a job on one host can be audited.
     audits = "rankbind check" in script
     slurm = bool(re.search(r"\b(srun|sbatch|salloc) ", script))

@@ -31,7 +31,7 @@ def assert_prefix_binds(assert_binds, probe):
 @pytest.fixture
 def same_compiler(build):
     """CMake arguments with which ccache has every file already."""
-    names = ["C_COMPILER", "CXX_COMPILER", "CXX_COMPILER_LAUNCHER", "BUILD_TYPE"]
+    names = ["C_COMPILER", "CXX_COMPILER", "CXX_COMPILER_LAUNCHER", "BUILD_TYPE", "PREFIX_PATH"]
     settings = [f"CMAKE_{name}" for name in names] + ["RANKBIND_WERROR"]
     return [f"-D{name}={build.setting(name)}" for name in settings]
 
@@ -68,15 +68,14 @@ def test_the_modulefile_finds_its_prefix_through_a_link(prefix, probe, mpirun, m
     (tmp_path / "rankbind").mkdir()
     (tmp_path / "rankbind/1").symlink_to(prefix / "share/rankbind/modulefiles/rankbind")
     script = f"""eval "$(modulecmd bash load rankbind)" && pkg-config --exists rankbind &&
-        command -v rankbind && {mpirun} -np 2 -x LD_PRELOAD=librankbind-preload.so {probe}"""
+        [[ $MANPATH == {prefix}/share/man:* ]] && command -v rankbind &&
+        {mpirun} -np 2 -x LD_PRELOAD=librankbind-preload.so {probe}"""
     job = run("bash", "-c", script, env={"MODULEPATH": tmp_path, "RANKBIND_MACHINE": machine})
     assert job.silent().out.startswith(f"{prefix}/bin/rankbind\n")
     assert job.each("cpus") == [[CPU_B], [CPU_A]]
 
 
-def test_a_c_project_fetches_it_with_no_optional_part(
-    same_compiler, build, assert_binds, tmp_path
-):
+def test_a_c_project_fetches_it_with_no_optional_part(same_compiler, build, assert_binds, tmp_path):
     here = SOURCE / "tests/launch"
     (tmp_path / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.22)
 project(app C)
@@ -87,14 +86,16 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 add_executable(app "{here}/plain_probe.c" "{here}/probe_report.c")
 target_compile_definitions(app PRIVATE _GNU_SOURCE)
 target_link_libraries(app PRIVATE rankbind::autobind OpenMP::OpenMP_C numa)
+set_target_properties(app PROPERTIES INSTALL_RPATH $ORIGIN/../${{CMAKE_INSTALL_LIBDIR}})
 install(TARGETS app)
 """)
     optional = [f"-DRANKBIND_{name}=OFF" for name in ("MPI", "FORTRAN", "SCOTCH", "YAML")]
     folder = tmp_path / "build"
     generator = ["-G", build.setting("CMAKE_GENERATOR")]
     run("cmake", "-S", tmp_path, "-B", folder, generator, same_compiler, optional).ok()
-    run("cmake", "--build", folder, "-j", 2, "--target", "app", timeout=800).ok()
-    assert_binds(folder / "app")
+    run("cmake", "--build", folder, "-j", 2, timeout=800).ok()
+    run("cmake", "--install", folder, "--prefix", tmp_path / "installed").ok()
+    assert_binds(folder / "app", tmp_path / "installed/bin/app")
 
     (rankbind,) = folder.glob("**/bin/rankbind")
     assert run(rankbind, "--version").ok().out.count(": yes") == 1  # NVML needs nothing

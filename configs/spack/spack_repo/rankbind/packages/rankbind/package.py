@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from pathlib import Path
 
 from spack.package import depends_on, requires, variant, version
@@ -29,7 +27,7 @@ class Rankbind(CMakePackage, CudaPackage):
     depends_on("cmake@3.22:", type="build")
     depends_on("pkgconfig", type="build")
 
-    depends_on("hwloc@2.4:2")
+    depends_on("hwloc@2.4:2 +pci")
     depends_on("numactl")
     depends_on("pmix@3.2:")
     depends_on("cli11@2.1:")
@@ -44,7 +42,7 @@ class Rankbind(CMakePackage, CudaPackage):
     depends_on("cuda@12:", when="+cuda")
     depends_on("nccl", when="+cuda")
 
-    def cmake_args(self) -> list[str]:
+    def cmake_args(self) -> "list[str]":
         arguments = [self.define("RANKBIND_BUILD_TESTS", False)]
         for name in ("mpi", "fortran", "scotch", "yaml", "stencil", "cuda"):
             enabled = self.spec.satisfies(f"+{name}")
