@@ -12,6 +12,9 @@ add_library(stencil_core STATIC
   ${stencil_dir}/grid/decomposition.cpp
   ${stencil_dir}/operators/problem.cpp
   ${stencil_dir}/selftest/self_test.cpp)
+# GCC 14 takes the padding of a struct that is moved into a variant for an unset value.
+set_source_files_properties(${stencil_dir}/exchange/subdomain.cpp PROPERTIES COMPILE_OPTIONS
+                            $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 get_filename_component(stencil_root ${stencil_dir}/../.. ABSOLUTE)
 target_include_directories(stencil_core PUBLIC ${stencil_root})
 # A fused multiply-add rounds once, not twice, so results would depend on where one was used.

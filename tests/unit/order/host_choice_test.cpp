@@ -1,5 +1,6 @@
 #include "runtime/planner/order/host_choice.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <random>
 
