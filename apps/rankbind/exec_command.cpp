@@ -50,6 +50,7 @@ bool takes_part_in_exchange(Request& request, bool every_rank_comes) {
 
 // Binds this process, and makes `environment` the one to give the program.
 void bind_process(const Request& request, bool with_exchange, Environment& environment) {
+  const std::vector<int> programs_own = inheritable_descriptors();
   Binding binding;
   if (with_exchange) {
     const EnvironmentChanges changes = changes_for_second_client(environment);
@@ -67,6 +68,7 @@ void bind_process(const Request& request, bool with_exchange, Environment& envir
     binding = bind_alone(request);
   }
   change_environment(environment, hand_over(binding, request.process.launch));
+  withhold_other_descriptors(programs_own);
 }
 
 // With its launcher's variables in disorder, a process is treated as alone, for the sake of

@@ -1,7 +1,9 @@
 #include "apps/rankbind/program.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "bindings/binder/messages.hpp"
@@ -36,6 +38,26 @@ std::vector<char*> as_argv(const Arguments& words) {
   }
   pointers.push_back(nullptr);
   return pointers;
+}
+
+std::vector<int> inheritable_descriptors() {
+  std::vector<int> descriptors;
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    const auto descriptor = parse_integer<int>(name);
+    if (descriptor && fcntl(*descriptor, F_GETFD) == 0) {
+      descriptors.push_back(*descriptor);
+    }
+  }
+  return descriptors;
+}
+
+void withhold_other_descriptors(const std::vector<int>& wanted) {
+  for (const int descriptor : inheritable_descriptors()) {
+    // An empty list means that /proc could not be read.
+    if (!wanted.empty() && std::ranges::count(wanted, descriptor) == 0) {
+      fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    }
+  }
 }
 
 int run_program(const Process& process, const std::string& file, const Arguments& arguments,
