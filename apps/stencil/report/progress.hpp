@@ -5,22 +5,21 @@
 
 namespace stencil {
 
-// One line on standard error that is rewritten, and erased at the end. Silent unless a person is
-// watching.
+// One line that is rewritten, and erased at the end. Silent unless standard error is a terminal.
 class Progress {
  public:
   explicit Progress(bool wanted);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
-  ~Progress() { show(""); }
+  ~Progress();
 
-  void show(const std::string& text);
+  void show(const std::string& text) const;
 
   // For a timed loop: it writes a few times a second at most.
   void show_count(const char* noun, int done, int total);
 
  private:
-  bool shown_;
+  int terminal_;  // negative for none
   std::chrono::steady_clock::time_point quiet_until_;
 };
 
