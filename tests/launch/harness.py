@@ -148,6 +148,12 @@ def run(*arguments, env=None, cwd=None, stdin="", timeout=120):
         return Result(process.returncode, out, err)
 
 
+def need_mpmd(mpirun):
+    """Debian 13's mpirun crashes when it is given two programs."""
+    works = run(mpirun, "-np", 1, "true", ":", "-np", 1, "true").status == 0
+    need(works, "an mpirun that can start two programs")
+
+
 def run_batch(prefix, commands, directory, **options):
     """Runs named shell commands in one cluster or guest, since those are slow to start."""
     lines = [

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import CPU_A, CPU_B, cpu_list, run, run_batch, shell
+from harness import CPU_A, CPU_B, cpu_list, need_mpmd, run, run_batch, shell
 
 PLANNED = [[CPU_B], [CPU_A]]
 UNEVEN = ["--host", "n1:2,n2:1,n3:2", "-np", 5]
@@ -44,6 +44,7 @@ def test_hosts_may_differ_in_hardware(cluster, mpirun, rankbind, machine, probe,
 
 
 def test_hosts_that_were_given_different_options_are_named(cluster, mpirun, rankbind, probe):
+    need_mpmd(mpirun)
     part = ["-np", 1, rankbind, "--scope", "job", "--memory"]
     job = run(
         cluster(2),

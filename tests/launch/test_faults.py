@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import CPU_A, CPU_B, MPOL_DEFAULT, run, shell, started
+from harness import CPU_A, CPU_B, MPOL_DEFAULT, need_mpmd, run, shell, started
 
 PLANNED = [[CPU_B], [CPU_A]]
 
@@ -18,6 +18,7 @@ def by_rank(first, others):
 
 def test_an_mpmd_job_with_one_part_wrapped_runs(any_open_mpi, rankbind, machine):
     mpirun, probe = any_open_mpi
+    need_mpmd(mpirun)
     job = run(
         mpirun, "-np", 1, rankbind, "--machine", machine, probe, ":", "-np", 1, probe
     ).silent()
@@ -63,6 +64,7 @@ def test_a_rank_that_dies_first_ends_the_job(any_open_mpi, rankbind):
 
 def test_ranks_given_different_options_run_unbound(any_open_mpi, rankbind):
     mpirun, probe = any_open_mpi
+    need_mpmd(mpirun)
     part = ["-np", 1, rankbind, "--scope", "job", "--memory"]
     job = run(mpirun, part, "bind", probe, ":", part, "none", probe).says_once("different options")
     assert (job.each("sum"), job.each("memory_mode")) == ([1, 1], [MPOL_DEFAULT] * 2)

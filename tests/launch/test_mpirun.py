@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import CPU_A, CPU_B, MPOL_BIND, MPOL_DEFAULT, MPOL_PREFERRED, cpu_list, run
+from harness import CPU_A, CPU_B, MPOL_BIND, MPOL_DEFAULT, MPOL_PREFERRED, cpu_list, need_mpmd, run
 
 PLANNED = [[CPU_B], [CPU_A]]
 
@@ -147,6 +147,7 @@ def test_the_report_is_written_once_and_matches_the_kernel(
 
 
 def test_with_an_exchange_only_one_rank_of_a_node_discovers_it(mpirun, rankbind, machine, probe):
+    need_mpmd(mpirun)
     # The second rank runs where the file is not.
     wrapped = ["-np", 1, rankbind, "--scope", "job", "--machine", machine.name, probe]
     job = run(mpirun, "--wdir", machine.parent, wrapped, ":", "--wdir", "/", wrapped)

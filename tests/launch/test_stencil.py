@@ -9,7 +9,18 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import CPU_A, CPU_B, SOURCE, clean_environment, need, run, run_batch, shell, words
+from harness import (
+    CPU_A,
+    CPU_B,
+    SOURCE,
+    clean_environment,
+    need,
+    need_mpmd,
+    run,
+    run_batch,
+    shell,
+    words,
+)
 
 HEAT = ("--size", "37x41x29", "--steps", "10")
 DSLASH = ("--operator", "dslash", "--size", "9x4x5x6", "--steps", "3")
@@ -212,7 +223,8 @@ def test_help_needs_no_mpi_and_has_every_option_of_the_manual(stencil):
     }
 
 
-def test_ranks_must_have_the_same_options(stencil, unbound):
+def test_ranks_must_have_the_same_options(stencil, mpirun, unbound):
+    need_mpmd(mpirun)
     result = run(unbound(1), stencil, "--steps", 1, ":", "-np", 1, stencil)
     assert_ends(result, 2, "different options")
 
