@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import CPU_A, CPU_B, SOURCE, TOOLS, need, run  # noqa: E402
+from harness import CPU_A, CPU_B, SOURCE, TOOLS, WITH_DNS, need, run  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -197,6 +197,6 @@ def guest(build):
         folders = [str(build.root), *filter(None, build.setting("CMAKE_PREFIX_PATH").split(";"))]
         shares = f"NUMA_GUEST_SHARE={':'.join(folders)}"
         tool = [TOOLS / "numa-guest", "--shape", shape, "--out", out, "--"]
-        return ["env", "-C", SOURCE, shares, "NUMA_GUEST_TIMEOUT=780", tool]
+        return [WITH_DNS, "-C", SOURCE, shares, "NUMA_GUEST_TIMEOUT=780", tool]
 
     return words

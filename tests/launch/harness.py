@@ -19,6 +19,9 @@ CPU_A, CPU_B = (sorted(os.sched_getaffinity(0)) * 2)[:2]
 
 MPOL_DEFAULT, MPOL_PREFERRED, MPOL_BIND, MPOL_INTERLEAVE, MPOL_PREFERRED_MANY = 0, 1, 2, 3, 5
 
+# Put before a command that downloads.
+WITH_DNS = ["env", "-u", "RES_OPTIONS"]
+
 
 @dataclass
 class Result:
@@ -102,6 +105,8 @@ def clean_environment():
         "OMPI_MCA_pml": "ob1",
         "OMPI_MCA_btl": "^openib,ofi,uct,tcp",
         "OMPI_MCA_mpi_yield_when_idle": "1",
+        # Where /etc/hosts lacks this host, each launch would ask DNS for it, and often wait.
+        "RES_OPTIONS": "attempts:0",
     }
 
 

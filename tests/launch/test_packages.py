@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import CPU_A, CPU_B, SOURCE, need, run
+from harness import CPU_A, CPU_B, SOURCE, WITH_DNS, need, run
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_pip_installs_the_package_the_command_and_the_shim(
 ):
     need(run(sys.executable, "-m", "venv", "--system-site-packages", tmp_path).status == 0, "venv")
     python = tmp_path / "bin/python"
-    pip = [python, "-m", "pip", "--retries", 1]
+    pip = [WITH_DNS, python, "-m", "pip", "--retries", 1]
     need(
         run(pip, "download", "-q", "--no-deps", "-d", tmp_path, "scikit-build-core").status == 0,
         "a package index",
