@@ -18,6 +18,7 @@ constexpr int exit_not_found = 127;
 
 std::string advice(const std::string& file, int error) {
   std::vector<std::string> names;
+  names.reserve(commands.size());
   for (const Command& command : commands) {
     names.emplace_back(command.name);
   }
