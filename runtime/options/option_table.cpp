@@ -121,7 +121,7 @@ constexpr unsigned ordering = command::plan | command::run;
 constexpr unsigned any_command = placing | command::machine | command::check;
 
 // clang-format off
-constexpr std::array table = std::to_array<OptionSpec>({
+constexpr std::array all_options = std::to_array<OptionSpec>({
     {Topic::hosts, "ranks", value, "N", ordering, "Ranks in the job (default: the grid's, or one for each slot or GPU)",
      [](Options& o, Text t) { o.ranks = count_in(t, 1, max_ranks); }, {}, 'n'},
     {Topic::hosts, "hosts", value, "LIST", ordering, "The job's hosts, as a Slurm host list such as n[01-16]",
@@ -213,12 +213,12 @@ constexpr std::array table = std::to_array<OptionSpec>({
 }  // namespace
 
 std::span<const OptionSpec> option_table() {
-  return table;
+  return all_options;
 }
 
 std::vector<OptionSpec> listed_options(unsigned command) {
   std::vector<OptionSpec> listed;
-  std::ranges::copy_if(table, std::back_inserter(listed), [&](const OptionSpec& option) {
+  std::ranges::copy_if(all_options, std::back_inserter(listed), [&](const OptionSpec& option) {
     return (option.commands & command) != 0 && option.topic != Topic::internal;
   });
   return listed;
