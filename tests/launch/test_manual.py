@@ -86,6 +86,16 @@ def test_the_commands_work(page, prefix, build, mpirun, request, tmp_path):
     run(bash, env=env, cwd=tmp_path).ok()
 
 
+def test_the_slurm_audit_reaches_every_node(cluster, tmp_path):
+    page = (SOURCE / "docs/launchers.md").read_text()
+    (audit,) = (part["body"] for part in PARTS.finditer(page) if "--jobid" in (part["body"] or ""))
+    script = f"""job=$(sbatch --parsable --nodes=2 --wrap 'touch started; sleep 60')
+        until [[ -e started ]]; do sleep 0.2; done
+        {audit.replace("rankbind check", "hostname")}"""
+    hosts = run(cluster(2, slurm=True), "bash", "-ec", script, cwd=tmp_path).ok().out
+    assert sorted(hosts.split()) == ["n1", "n2"]
+
+
 def anchors_in(page):
     headings = re.findall(r"^#+ (.*)", PARTS.sub("", page.read_text()), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
