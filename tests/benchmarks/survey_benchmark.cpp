@@ -22,7 +22,7 @@ class SimulatedHosts : public HostConnection {
   std::vector<std::string> gather(const std::string& /*record*/, Readers /*readers*/) override {
     return summaries_;
   }
-  Aftermath close() override { return {}; }
+  Disconnection close() override { return {}; }
 
  private:
   const std::vector<std::string>& summaries_;
@@ -67,7 +67,7 @@ void make_the_map(benchmark::State& state) {
                 [&] { return std::make_unique<SimulatedHosts>(summaries); });
     const std::string output =
         to_output(survey_result(agree_on_plan(request, peers, stages), request.options, false));
-    bytes = orders_text({.survey = find_survey_result(output).value().survey}).size();
+    bytes = settings_text({.survey = find_survey_result(output).value().survey}).size();
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
