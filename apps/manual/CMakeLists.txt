@@ -38,5 +38,8 @@ if(with_stencil)
                      DEPENDS rankbind_stencil_help)
   rankbind_fill(${man1} rankbind-stencil.1 stencil stencil.roff ${help})
 endif()
+if(TARGET rankbind-stencil-selftest)
+  rankbind_fill(${man1} rankbind-stencil-selftest.1 selftest selftest.roff)
+endif()
 
 add_custom_target(rankbind_manual ALL DEPENDS ${filled})

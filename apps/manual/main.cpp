@@ -1,7 +1,7 @@
 // Run by the build: rankbind_fill KIND OUTPUT TEMPLATE [MORE]
 //
-// KIND is "completion", "stencil" or a command. MORE is the stencil's help, or the end that the
-// commands' pages share.
+// KIND is "completion", "stencil", "selftest" or a command. MORE is the stencil's help, or the end
+// that the commands' pages share.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -35,6 +35,9 @@ std::string text_for(const std::string& kind, const std::vector<std::string>& in
   if (kind == "stencil") {
     return man_title("rankbind-stencil") +
            filled(inputs.at(0), options_marker, man_verbatim(read_input(inputs.at(1))));
+  }
+  if (kind == "selftest") {
+    return man_title("rankbind-stencil-selftest") + read_input(inputs.at(0));
   }
   const auto* const command = std::ranges::find(commands, kind, &Command::name);
   if (command == commands.end()) {
