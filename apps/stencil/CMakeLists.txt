@@ -15,13 +15,13 @@ target_link_libraries(stencil_cli PUBLIC stencil_core fmt::fmt PRIVATE CLI11::CL
 target_compile_definitions(stencil_cli PRIVATE STENCIL_VERSION="${PROJECT_VERSION}")
 
 add_library(stencil_app STATIC
-  compare/compare.cpp
+  compare/compare.cpp compare/shell.cpp
   job/capacity.cpp job/job.cpp job/mpi_transport.cpp job/placement.cpp job/ranks.cpp job/world.cpp
   report/comparison.cpp report/json.cpp report/plot.cpp report/progress.cpp report/result.cpp
   report/text.cpp)
 target_link_libraries(stencil_app
-  PUBLIC stencil_cli stencil_cpu stencil_cuda
-  PRIVATE rankbind::mpi rankbind::rankbind MPI::MPI_CXX nlohmann_json::nlohmann_json)
+  PUBLIC stencil_cli stencil_cpu stencil_cuda MPI::MPI_CXX
+  PRIVATE rankbind::mpi rankbind::rankbind nlohmann_json::nlohmann_json)
 # None of it is timed, and optimising the parser's and the JSON library's templates is slow.
 target_compile_options(stencil_app PRIVATE -O0)
 target_compile_options(stencil_cli PRIVATE -O0)

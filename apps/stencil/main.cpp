@@ -2,12 +2,12 @@
 #include <fmt/ranges.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <optional>
 
 #include "apps/stencil/cli/options.hpp"
 #include "apps/stencil/compare/compare.hpp"
 #include "apps/stencil/job/job.hpp"
+#include "apps/stencil/job/ranks.hpp"
 #include "apps/stencil/refusal.hpp"
 #include "apps/stencil/report/json.hpp"
 #include "apps/stencil/report/text.hpp"
@@ -25,13 +25,6 @@ int complain(const char* message, int status) {
 
 int flush_output() {
   return std::fflush(stdout) == 0 ? 0 : complain("cannot write to standard output", failed);
-}
-
-// Whether other processes have the same arguments, and would print the same help or refusal.
-bool launched() {
-  const char* const tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  return std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr || std::getenv("PMI_SIZE") != nullptr ||
-         (tasks != nullptr && std::string_view(tasks) != "1");
 }
 
 Request agreed_request(const World& world, const std::vector<std::string>& arguments) {
@@ -70,17 +63,24 @@ int run_as_rank(const std::vector<std::string>& arguments) {
   }
 }
 
+// Only a run needs MPI, which is slow to start. But in a job it also lets one rank speak for all.
+bool needs_mpi(const std::vector<std::string>& arguments) {
+  try {
+    return std::holds_alternative<RunOptions>(parse_arguments(arguments)) || has_other_ranks();
+  } catch (const Refusal&) {
+    return has_other_ranks();
+  }
+}
+
 int run(const std::vector<std::string>& arguments) {
-  if (launched()) {
+  if (needs_mpi(arguments)) {
     return run_as_rank(arguments);
   }
   const Request request = parse_arguments(arguments);
   if (const auto* help = std::get_if<Help>(&request)) {
     fmt::print("{}", help->text);
-  } else if (const auto* options = std::get_if<CompareOptions>(&request)) {
-    compare(*options);
   } else {
-    return run_as_rank(arguments);
+    compare(std::get<CompareOptions>(request));
   }
   return flush_output();
 }

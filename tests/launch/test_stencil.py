@@ -410,6 +410,13 @@ def test_gpu_check_refuses_bad_usage(arguments):
 
 
 @pytest.mark.usefixtures("mpirun")
+def test_compare_warns_if_its_modes_are_not_what_they_say(stencil, bound, unbound):
+    swapped = ["--unbound", shell(bound(1)), "--bound", shell(unbound(1))]
+    job = run(stencil, "compare", HEAT, "--repeats", 3, swapped).ok()
+    assert [job.err.count(text) for text in ("bound the unbound", "did not bind")] == [1, 1]
+
+
+@pytest.mark.usefixtures("mpirun")
 def test_compare_launches_its_own_runs_by_default(stencil):
     out = run(stencil, "compare", HEAT, "--halo-width", 3, "--repeats", 3).ok().out
     for part in ("1 unbound rank", "1 bound rank", "halo width 3", "partitioned against bound: "):

@@ -48,7 +48,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return pieces;
 }
 
-// Always decimal. CLI11 would read 010 as eight.
+// Always decimal. CLI11 2.1 would read 010 as eight.
 int parse_count(const std::string& text, int least, int most, const std::string& what,
                 const std::string& or_words = "") {
   const std::string digits = plain(text);

@@ -1,18 +1,16 @@
 #include "apps/stencil/compare/compare.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <memory>
 #include <set>
 #include <system_error>
 
+#include "apps/stencil/compare/shell.hpp"
 #include "apps/stencil/refusal.hpp"
 #include "apps/stencil/report/json.hpp"
 #include "apps/stencil/report/plot.hpp"
@@ -23,14 +21,6 @@ namespace stencil {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string shell_word(const std::string& text) {
-  std::string word = "'";
-  for (const char letter : text) {
-    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  }
-  return word + "'";
-}
 
 // A partitioned run is launched like a bound one, unless it has a launcher of its own.
 std::string launcher_for(const CompareOptions& options, Mode mode, const fs::path& self) {
@@ -63,56 +53,27 @@ std::string command_for(const CompareOptions& options, const Problem& problem, M
       settings.min_seconds ? std::to_string(*settings.min_seconds) : "auto");
 }
 
-using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
-
-std::string read_all(std::FILE* file) {
-  if (std::fseek(file, 0, SEEK_SET) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot read a temporary file");
-  }
-  std::string text;
-  for (int letter = std::fgetc(file); letter != EOF; letter = std::fgetc(file)) {
-    text += static_cast<char>(letter);
-  }
-  return text;
-}
-
-struct Finished {
-  int status = 0;
-  std::string output;
-  std::string errors;
-};
-
-Finished run_in_shell(const std::string& command) {
-  const File output(std::tmpfile(), std::fclose);
-  const File errors(std::tmpfile(), std::fclose);
-  if (!output || !errors) {
-    throw std::system_error(errno, std::generic_category(), "cannot make a temporary file");
-  }
-  const pid_t child = fork();
-  if (child == 0) {
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(fileno(output.get()), STDOUT_FILENO);
-    dup2(fileno(errors.get()), STDERR_FILENO);
-    execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
-    _exit(127);
-  }
-  int status = 0;
-  if (child < 0 || waitpid(child, &status, 0) != child) {
-    throw std::system_error(errno, std::generic_category(), "cannot run a shell");
-  }
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_all(output.get()),
-          read_all(errors.get())};
-}
-
 // A launcher's warnings would come again with every run, so each is passed on once.
 Result launch(const std::string& command, Mode mode, Progress& progress,
               std::set<std::string>& warnings) {
   const Finished run = run_in_shell(command);
-  if (!run.errors.empty() && warnings.insert(run.errors).second) {
-    progress.show("");
-    fmt::print(stderr, "{}", run.errors);
-  }
+  const auto warn = [&](const std::string& text) {
+    if (!text.empty() && warnings.insert(text).second) {
+      progress.show("");
+      fmt::print(stderr, "{}", text);
+    }
+  };
+  warn(run.errors);
   if (const auto result = find_result(run.output); result && run.status == 0) {
+    if (mode == Mode::unbound && result->bound) {
+      warn(
+          "rankbind-stencil: warning: rankbind bound the unbound runs too; put "
+          "`env RANKBIND_OFF=1` before their launcher with --unbound\n");
+    } else if (mode == Mode::bound && !result->bound) {
+      warn(
+          "rankbind-stencil: warning: rankbind did not bind the bound runs; check --bound, and "
+          "that RANKBIND_OFF is not set\n");
+    }
     return *result;
   }
   const std::string message = fmt::format(

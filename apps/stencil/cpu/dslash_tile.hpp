@@ -111,7 +111,7 @@ class DslashSweep {
 
   // During the update of a row's block `index`, for the same block of the next row.
   STENCIL_INLINE void pause(int which, const NewData& next, std::ptrdiff_t index) {
-    asm volatile("" : : "r"(which));  // GCC would move every prefetch to the start of the block
+    asm volatile("" : : "r"(which));  // GCC 12 would move every prefetch to the block's start
     // Pauses take turns, so that each needs few pointers.
     constexpr int turns = 7;
     constexpr int rounds = pauses / turns;
@@ -157,7 +157,7 @@ class DslashSweep {
   template <std::size_t Count, typename Pause>
   STENCIL_INLINE static void gather(std::array<double, Count>& to, const double* moved,
                                     const double* edge, int lane, const Pause& pause) {
-    asm("" : "+r"(lane));  // for a lane that it knows, GCC builds the vector from pieces
+    asm("" : "+r"(lane));  // for a lane that it knows, GCC 12 builds the vector from pieces
     const Mask is_edge = lane_numbers() == lane;
     constexpr std::size_t share = Count / gather_pauses;
     STENCIL_UNROLL

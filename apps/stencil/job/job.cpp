@@ -278,7 +278,7 @@ Job::Passes Job::run_passes(double least_seconds, Progress& progress) {
     engine_->rewind();
     passes.seconds += time_together(world_, [&] {
       run_steps(*engine_, options_.problem, steps,
-                [&](int done) { progress.show_count("step", done, steps); });
+                [&](int done) { progress.show_step(done, steps); });
       passes.split += engine_->finish();
     });
     elapsed += world_.max(watch.lap());

@@ -12,8 +12,8 @@
 namespace stencil {
 namespace {
 
-// Under Open MPI a rank's standard error is always a pipe, and version 5 passes on only whole
-// lines. So this opens mpirun's own.
+// Under Open MPI 4 and 5 a rank's standard error is always a pipe, and version 5 passes on only
+// whole lines. So this opens mpirun's own.
 int open_terminal() {
   if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) {
     return isatty(STDERR_FILENO) == 1 ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
@@ -45,10 +45,10 @@ void Progress::show(const std::string& text) const {
   }
 }
 
-void Progress::show_count(const char* noun, int done, int total) {
+void Progress::show_step(int done, int total) {
   if (const auto now = std::chrono::steady_clock::now(); terminal_ >= 0 && now >= quiet_until_) {
     quiet_until_ = now + std::chrono::milliseconds(200);
-    show(fmt::format("{} {} of {}", noun, done + 1, total));
+    show(fmt::format("step {} of {}", done + 1, total));
   }
 }
 

@@ -16,7 +16,7 @@ class Progress {
   void show(const std::string& text) const;
 
   // For a timed loop: it writes a few times a second at most.
-  void show_count(const char* noun, int done, int total);
+  void show_step(int done, int total);
 
  private:
   int terminal_;  // negative for none

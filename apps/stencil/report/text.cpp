@@ -115,7 +115,7 @@ std::string gpu_table(const Case& each) {
   }
   return rows.empty() ? ""
                       : fmt::format(row, "", "SMs", "SM clock", "memory clock", "power",
-                                    "energy an update") +
+                                    "energy per update") +
                             rows;
 }
 
@@ -164,7 +164,7 @@ std::string text_of(const Result& result) {
     text += fmt::format("{:<13}{}\n", label, value);
   };
   add("working set", bytes_text(static_cast<double>(result.working_set_bytes)));
-  add("halos", bytes_text(static_cast<double>(result.halo_bytes)) + " an exchange");
+  add("halos", bytes_text(static_cast<double>(result.halo_bytes)) + " per exchange");
   add("first touch", seconds_text(result.first_touch_seconds));
   if (result.cold_seconds != result.steady_seconds) {
     add("cold", fmt::format("{}; steady is the mean of {} later passes",
@@ -174,12 +174,12 @@ std::string text_of(const Result& result) {
       fmt::format("{} (compute {}, pack {}, wait {})", seconds_text(result.steady_seconds),
                   seconds_text(result.compute_seconds), seconds_text(result.pack_seconds),
                   seconds_text(result.wait_seconds)));
-  add("speed", fmt::format("{:.1f} million updates a second", result.updates_per_second / 1e6));
-  add("roofline", fmt::format("{:.2f} of a copy at {:.1f} GB/s, counting {} bytes an update",
+  add("speed", fmt::format("{:.1f} million updates per second", result.updates_per_second / 1e6));
+  add("roofline", fmt::format("{:.2f} of a copy at {:.1f} GB/s, counting {} bytes per update",
                               result.roofline_fraction, result.copy_bytes_per_second / 1e9,
                               result.bytes_per_update));
   if (const GpuTotals gpus = gpu_totals(result); gpus.power_watts || gpus.sm_clock_mhz) {
-    add("power", fmt::format("{}, {} an update; SM clock {}, memory clock {}",
+    add("power", fmt::format("{}, {} per update; SM clock {}, memory clock {}",
                              reading_text(gpus.power_watts, "W"), energy_text(result),
                              reading_text(gpus.sm_clock_mhz, "MHz"),
                              reading_text(gpus.memory_clock_mhz, "MHz")));
