@@ -27,7 +27,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# Without scripts of the package's own, CPack would add some that call ldconfig in place of the trigger.
+# Without scripts of the package's own, CPack 3.25 adds some that call ldconfig (CPackDeb.cmake).
 set(control ${PROJECT_BINARY_DIR}/debian)
 file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
 foreach(script postinst postrm)

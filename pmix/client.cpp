@@ -2,13 +2,11 @@
 
 #include <dlfcn.h>
 #include <pmix.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <set>
 
 #include "pmix/leaving.hpp"
-#include "runtime/bind/variables.h"
 #include "runtime/support/deadline.hpp"
 
 namespace rankbind {
@@ -74,7 +72,7 @@ Value get(const pmix_proc_t& owner, const char* key, pmix_data_type_t type, bool
   return value;
 }
 
-// Slurm gives the local ranks only of this node, but there they ascend with the rank.
+// Slurm 22.05 gives the local ranks only of this node, but there they ascend with the rank.
 std::vector<pmix_proc_t> find_leaders(pmix_proc_t rank) {
   rank.rank = PMIX_RANK_WILDCARD;
   const std::uint32_t size = get(rank, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32;
@@ -121,7 +119,8 @@ std::vector<std::string> read_records(const std::vector<pmix_proc_t>& members,
   return records;
 }
 
-// Launchers do not keep to PMIX_TIMEOUT once a fence has left its node, so rankbind keeps the time.
+// rankbind keeps the time itself: PMIX_TIMEOUT is left to the server, which may ignore it or be the
+// very thing that has stopped.
 class PmixConnection final : public HostConnection {
  public:
   PmixConnection(std::chrono::milliseconds timeout, std::optional<int> server,
@@ -161,7 +160,7 @@ class PmixConnection final : public HostConnection {
       if (leaders_fence_alone_) {
         throw;
       }
-      throw OutOfStep(error.what());
+      throw JobFenceError(error.what());
     }
   }
 
@@ -171,13 +170,12 @@ class PmixConnection final : public HostConnection {
     }
   }
 
-  Aftermath close() override {
+  Disconnection close() override {
     closed_ = true;
-    Aftermath aftermath = with_deadline(timeout_ + grace, [server = server_] {
-                            return leave_pmix([] { PMIX_CALL(PMIx_Finalize)(nullptr, 0); }, server);
-                          }).value_or(Aftermath{});
-    aftermath.variables[RANKBIND_CONNECTED_VARIABLE] = std::to_string(getpid());
-    return aftermath;
+    const auto leave = [server = server_] {
+      return leave_pmix([] { PMIX_CALL(PMIx_Finalize)(nullptr, 0); }, server);
+    };
+    return with_deadline(timeout_ + grace, leave).value_or(Disconnection{});
   }
 
  private:

@@ -98,7 +98,7 @@ bool free_a_lock(const std::string& path) {
 
 }  // namespace
 
-Aftermath leave_pmix(const std::function<void()>& finalize, std::optional<int> server) {
+Disconnection leave_pmix(const std::function<void()>& finalize, std::optional<int> server) {
   const bool has_shared_store = !mapped_file("/initial-pmix_shared-segment").empty();
   const std::string locks = mapped_file("/smlockseg-");
   std::list<FileDescriptor> sockets;

@@ -18,6 +18,6 @@ namespace rankbind {
 
 // Calls `finalize`, keeps the socket open until the server has noted that, and frees the lock.
 // `server` is the server's process, where that is known.
-Aftermath leave_pmix(const std::function<void()>& finalize, std::optional<int> server);
+Disconnection leave_pmix(const std::function<void()>& finalize, std::optional<int> server);
 
 }  // namespace rankbind

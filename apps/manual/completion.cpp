@@ -33,7 +33,7 @@ std::string completion_tables() {
       if (option.takes_next_word()) {
         bash += fmt::format("  values[{}]='{}'\n", flag, join(offers_for(option), " "));
       }
-      if (option.value_name == "FILE") {
+      if (option.kind == OptionKind::path || option.value_name == "FILE") {
         bash += fmt::format("  takes_file[{}]=yes\n", flag);
       }
     }

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "apps/rankbind/commands.hpp"
-#include "apps/rankbind/front.hpp"
+#include "apps/rankbind/installation.hpp"
 #include "apps/rankbind/running_ranks.hpp"
 #include "runtime/bind/messages.hpp"
 #include "runtime/launcher/slurm.hpp"
@@ -64,7 +64,7 @@ int check_slurm_job(const Options& options, const Environment& environment) {
 
 int check_command(const CommandLine& line, const Environment& environment) {
   Audit audit{.host = host_name()};
-  const Options options = resolve_options(command::check, line.flags, environment, audit.traps);
+  const Options options = resolve_options(command::check, line.flags, environment, audit.warnings);
   const std::vector<int> pids = read_pids(line.operands);
   if (options.slurm_job) {
     if (!pids.empty()) {
@@ -80,7 +80,7 @@ int check_command(const CommandLine& line, const Environment& environment) {
   audit.findings = find_faults(machine, audit.processes, saved ? &*saved : nullptr);
   for (const std::vector<Warning>& more :
        {machine.warnings, find_site_traps(machine, audit.processes)}) {
-    audit.traps.insert(audit.traps.end(), more.begin(), more.end());
+    audit.warnings.insert(audit.warnings.end(), more.begin(), more.end());
   }
   const std::string json = audit_json(machine, audit);
   print(options.json ? json : join_audits({json}).table);

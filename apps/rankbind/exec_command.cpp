@@ -7,7 +7,8 @@
 #include "apps/rankbind/rank.hpp"
 #include "apps/rankbind/undo.hpp"
 #include "runtime/bind/handover.hpp"
-#include "runtime/bind/survey.hpp"
+#include "runtime/bind/wire.hpp"
+#include "runtime/launcher/start.hpp"
 
 namespace rankbind {
 namespace {
@@ -15,15 +16,16 @@ namespace {
 // The call that a rankbind in front of the launcher arranged. The program sees no trace of that.
 RankCall agent_call(const Invocation& invocation) {
   RankCall call{.way = Way::agent, .environment = invocation.environment};
-  call.orders = decode<JobOrders>(lookup(call.environment, orders_variable).value_or(""))
-                    .value_or(JobOrders{});
-  Arguments words = call.orders.flags;
+  call.settings =
+      decode<RankSettings>(lookup(call.environment, rank_settings_variable).value_or(""))
+          .value_or(RankSettings{});
+  Arguments words = call.settings.flags;
   words.insert(words.end(), invocation.arguments.begin(), invocation.arguments.end());
   CommandLine line = parse_command_line(commands.front(), words);
   call.flags = std::move(line.flags);
   call.arguments = std::move(line.operands);
   call.file = call.arguments.at(0);
-  call.environment.erase(orders_variable);
+  call.environment.erase(rank_settings_variable);
   std::erase_if(call.environment, [](const auto& variable) {
     return variable.second.ends_with(fmt::format(" {} --", rank_word));
   });

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "apps/rankbind/commands.hpp"
+#include "apps/rankbind/installation.hpp"
 #include "apps/rankbind/program.hpp"
-#include "runtime/bind/handover.hpp"
 #include "runtime/bind/messages.hpp"
 #include "runtime/bind/survey.hpp"
 #include "runtime/launcher/start.hpp"
@@ -55,12 +55,12 @@ struct Job {
 
 // `job` with rankbind's command `word` before each program, and `options` before that.
 Job through_rankbind(Job job, const WayIn& way, std::string_view word, const Values& values,
-                     JobOrders orders, Arguments options = {},
+                     RankSettings settings, Arguments options = {},
                      const std::string& program = own_path()) {
   const Arguments flags = as_flags(values);
   for (const std::string& variable : way.agent_variables) {
     job.environment[variable] = fmt::format("{} {} --", program, word);
-    orders.flags = flags;  // an agent's words are split at spaces
+    settings.flags = flags;  // an agent's words are split at spaces
   }
   options.insert(options.end(), {program, std::string(word)});
   options.insert(options.end(), flags.begin(), flags.end());
@@ -71,24 +71,24 @@ Job through_rankbind(Job job, const WayIn& way, std::string_view word, const Val
                        options.begin(), options.end());
     added += options.size();
   }
-  job.environment[orders_variable] = orders_text(std::move(orders));
+  job.environment[rank_settings_variable] = settings_text(std::move(settings));
   return job;
 }
 
 Job through_shim(Job job, const Values& values) {
-  add_shim(job.environment);
+  bind_through_shim(job.environment);
   for (const auto& [name, value] : values) {
     job.environment[variable_for(name)] = value;
   }
   return job;
 }
 
-JobOrders first_orders(const Options& options, const Environment& environment) {
-  JobOrders orders;
+RankSettings first_settings(const Options& options, const Environment& environment) {
+  RankSettings settings;
   if (std::error_code error; options.machine && fs::is_regular_file(*options.machine, error)) {
-    orders.machine = find_machine(options.machine, environment, options.policy.gpus_per_rank > 0);
+    settings.machine = find_machine(options.machine, environment, options.policy.gpus_per_rank > 0);
   }
-  return orders;
+  return settings;
 }
 
 struct SurveyOutcome {
@@ -112,9 +112,9 @@ std::string cause_in(const std::string& errors) {
 }
 
 SurveyOutcome take_survey(const Job& job, const WayIn& way, const Options& options,
-                          JobOrders orders) {
+                          RankSettings settings) {
   const Job survey = through_rankbind(job, way, survey_word, values_for_ranks(options),
-                                      std::move(orders), way.survey_options.value());
+                                      std::move(settings), way.survey_options.value());
   const Captured output = capture(survey.command, survey.environment, options.timeout, [] {
     say("error", "interrupted during the survey, so the program was not started");
   });
@@ -198,14 +198,14 @@ Job arrange(Job job, const WayIn& way, const Options& options) {
     return job;
   }
   Values values = values_for_ranks(options);
-  JobOrders orders = first_orders(options, job.environment);
+  RankSettings settings = first_settings(options, job.environment);
   if (way.agent_variables.empty() && way.programs.empty()) {
     return through_shim(std::move(job), values);
   }
   // What a claim will get is not known until it is taken.
   if (way.survey_options && options.scope != Scope::node && options.claim == Claiming::no &&
       !names_a_pipe(job.command)) {
-    SurveyOutcome survey = take_survey(job, way, options, orders);
+    SurveyOutcome survey = take_survey(job, way, options, settings);
     if (survey.failure) {
       deliver_warnings(texts_of({*survey.failure}), options.strict, true);
     }
@@ -216,25 +216,13 @@ Job arrange(Job job, const WayIn& way, const Options& options) {
     if (survey.result) {
       deliver(*survey.result, options);
       values["report"] = "no";
-      orders.survey = std::move(survey.result->survey);
+      settings.survey = std::move(survey.result->survey);
     }
   }
-  return through_rankbind(std::move(job), way, rank_word, values, std::move(orders));
+  return through_rankbind(std::move(job), way, rank_word, values, std::move(settings));
 }
 
 }  // namespace
-
-std::string own_path() {
-  return fs::read_symlink("/proc/self/exe");
-}
-
-void add_shim(Environment& environment) {
-  const fs::path shim =
-      (fs::path(own_path()).parent_path() / RANKBIND_SHIM_FROM_COMMAND).lexically_normal();
-  std::string& preload = environment["LD_PRELOAD"];
-  preload += (preload.empty() ? "" : ":") + shim.string();
-  environment.erase(bound_variable);
-}
 
 std::optional<int> go_in_front(const CommandLine& line, const Environment& environment) {
   Job job{line.operands, environment};
@@ -264,7 +252,7 @@ std::optional<int> go_in_front(const CommandLine& line, const Environment& envir
 
 Arguments behind_rankbind(const Options& options, const Arguments& command) {
   Arguments words = as_flags(values_for_ranks(options));
-  static_cast<void>(orders_text({.flags = words}));
+  static_cast<void>(settings_text({.flags = words}));
   words.insert(words.begin(), {own_path(), "exec"});
   words.emplace_back("--");
   words.insert(words.end(), command.begin(), command.end());
@@ -277,9 +265,9 @@ std::vector<HostSummary> survey_hosts(const Arguments& command, const Options& o
   if (!way.survey_options || obstacle_to(way)) {
     return {};
   }
-  JobOrders orders = first_orders(options, environment);
-  orders.list_hosts = true;
-  SurveyOutcome survey = take_survey({command, environment}, way, options, std::move(orders));
+  RankSettings settings = first_settings(options, environment);
+  settings.list_hosts = true;
+  SurveyOutcome survey = take_survey({command, environment}, way, options, std::move(settings));
   if (survey.failure) {
     deliver_warnings({"the hosts could not be surveyed, so they are taken to be alike, and in no "
                       "NVLink domain; check that each is up and has rankbind"},

@@ -15,11 +15,6 @@ namespace rankbind {
 constexpr std::string_view rank_word = "__rank";
 constexpr std::string_view survey_word = "__survey";
 
-std::string own_path();
-
-// Makes the preload shim bind the ranks that are started with these variables.
-void add_shim(Environment& environment);
-
 // Nothing if the operands are not a launcher's command. Otherwise it returns only on failure.
 std::optional<int> go_in_front(const CommandLine& line, const Environment& environment);
 

@@ -32,7 +32,7 @@ std::string exported(Export format, const JobPlan& run) {
   return {};
 }
 
-// Hosts with as many ranks have the same places, so one of each is enough.
+// Hosts with as many ranks have the same placements, so one of each is enough.
 std::string explained(const JobPlan& run, const Policy& policy) {
   std::string text;
   IndexSet sizes_seen;

@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "apps/rankbind/commands.hpp"
-#include "apps/rankbind/front.hpp"
+#include "apps/rankbind/installation.hpp"
 #include "apps/rankbind/program.hpp"
 #include "apps/rankbind/undo.hpp"
 #include "pmix/client.hpp"
@@ -16,7 +16,8 @@
 #include "runtime/bind/messages.hpp"
 #include "runtime/bind/survey.hpp"
 #include "runtime/bind/system_stages.hpp"
-#include "runtime/launcher/open_mpi.hpp"
+#include "runtime/launcher/rules.hpp"
+#include "runtime/launcher/start.hpp"
 #include "runtime/options/option_table.hpp"
 #include "runtime/support/text.hpp"
 
@@ -31,6 +32,12 @@ struct Self {
 
   NodeStore& store(StoreUse use = StoreUse::sharing) {
     return joined ? *joined : joined.emplace(join_node_store(process, use));
+  }
+
+  // The answer of the first of the node's ranks to ask.
+  template <typename Question>
+  bool ask_once(const std::string& key, std::chrono::milliseconds timeout, Question question) {
+    return store().once(key, timeout, [&] { return question() ? "yes" : "no"; }) == "yes";
   }
 };
 
@@ -51,25 +58,12 @@ Self observe_self(const RankCall& call) {
 Request request_for(const RankCall& call, const Self& self) {
   Request request = make_request(self.process, call.flags);
   request.bad_input_stops = call.was_asked_for() || request.options.strict;
-  request.survey = call.orders.survey;
-  request.spare_machine = call.orders.machine;
+  request.survey = call.settings.survey;
+  request.spare_machine = call.settings.machine;
   if (call.way == Way::agent) {
     request.warnings.clear();  // the command in front of the launcher has given them
   }
   return request;
-}
-
-// The shim takes its binding back for such a command, and so need not stand aside.
-std::optional<Warning> would_confine(const RankCall& call, Words program) {
-  const auto launcher = call.way == Way::shim ? std::nullopt : launcher_among(program);
-  if (!launcher) {
-    return std::nullopt;
-  }
-  return Warning{fmt::format("{} starts or places other processes, so the command is left unbound",
-                             in_quotes(*launcher)),
-                 base_name(*launcher) == "numactl"
-                     ? "take it out, or put rankbind after it"
-                     : "put rankbind just before it, or just before the program"};
 }
 
 // A program that uses the API is promised the whole map under `mpirun rankbind`. That takes an
@@ -82,10 +76,9 @@ bool is_promised_whole_map(const RankCall& call, const Request& request, Self& s
       process.launch.size > most_ranks_for_whole_map) {
     return false;
   }
-  return self.store().once("uses the API", request.options.timeout, [&] {
-    return uses_rankbind_api(call.arguments, program_folders(process), process.environment) ? "yes"
-                                                                                            : "no";
-  }) == "yes";
+  return self.ask_once("uses the API", request.options.timeout, [&] {
+    return uses_rankbind_api(call.arguments, program_folders(process), process.environment);
+  });
 }
 
 bool exchanges(const RankCall& call, Request& request, Self& self) {
@@ -132,6 +125,25 @@ Peers peers_on_node(const Request& request, Self& self) {
           options.given.contains("timeout") ? options.timeout : brief, nullptr};
 }
 
+// An exchange hides a missing MPI_Finalize from the launcher, so a library in the program must
+// look out for it.
+void guard_finalize(const RankCall& call, const Request& request, Self& self,
+                    Environment& environment) {
+  const Process& process = self.process;
+  if (!process.launch.has_several_hosts() || !must_finalize(process)) {
+    return;
+  }
+  environment[RANKBIND_MUST_FINALIZE_VARIABLE] = "1";
+  const std::string& program = call.arguments.at(skip_prefixes(call.arguments));
+  const auto uses_mpi = [&] {
+    return is_linked_to_mpi(call.arguments, program_folders(process), process.environment);
+  };
+  if (call.way != Way::shim && can_preload_shim() &&
+      self.ask_once("uses MPI: " + program, request.options.timeout, uses_mpi)) {
+    preload_shim(environment);
+  }
+}
+
 // Makes `environment` the one to give the program. False if the job must stop.
 bool bind_self(const RankCall& call, Request request, Self& self, Words program,
                Environment& environment) {
@@ -150,6 +162,9 @@ bool bind_self(const RankCall& call, Request request, Self& self, Words program,
     return false;
   }
   change_environment(environment, hand_over(*binding, self.process.launch));
+  if (with_exchange) {
+    guard_finalize(call, request, self, environment);
+  }
   withhold_other_descriptors(programs_own);
   if (!call.was_asked_for()) {
     note_how_to_undo(inheritance, call.environment, environment);
@@ -160,6 +175,21 @@ bool bind_self(const RankCall& call, Request request, Self& self, Words program,
   return true;
 }
 
+Warning would_confine(const std::string& launcher) {
+  return {fmt::format("{} starts or places other processes, so the command is left unbound",
+                      in_quotes(launcher)),
+          base_name(launcher) == "numactl"
+              ? "take it out, or put rankbind after it"
+              : "put rankbind just before it, or just before the program"};
+}
+
+// Throws InputError under --strict.
+bool go_on_with_warning(const Warning& reason, const Request& request, Self& self) {
+  deliver_warnings({to_string(reason)}, request.options.strict, false);
+  say_once(self.store(), "warning", to_string(reason));
+  return true;
+}
+
 // False if the job must stop. Throws InputError.
 bool prepare(const RankCall& call, Self& self, Environment& environment) {
   Request request = request_for(call, self);
@@ -167,38 +197,36 @@ bool prepare(const RankCall& call, Self& self, Environment& environment) {
     environment[variable_for("off")] = "1";
     return true;
   }
-  const Arguments program = words_with_scripts(call.arguments, program_folders(self.process));
-  std::optional<Warning> aside = self.unplaceable;
-  if (call.way != Way::wrapper && was_spawned(call.environment)) {
-    aside = {
-        "processes that MPI_Comm_spawn starts run unbound, since a plan for them would take "
-        "their parents' places",
-        "to bind them all the same, spawn them through the rankbind command"};
-  }
   if (call.way != Way::shim && was_handed_over(self.process)) {
-    if (call.flags.empty()) {
-      return true;
-    }
-    aside = {"this rank is already bound, so the second rankbind's options are ignored",
-             "give them to the first, or set them as RANKBIND_ variables"};
+    return call.flags.empty() ||
+           go_on_with_warning(
+               {"this rank is already bound, so the second rankbind's options are ignored",
+                "give them to the first, or set them as RANKBIND_ variables"},
+               request, self);
   }
-  aside = aside ? aside : would_confine(call, program);
-  if (!aside) {
+  if (call.way != Way::wrapper && was_spawned(self.process)) {
+    return go_on_with_warning(
+        {"processes that MPI_Comm_spawn starts run unbound, since a plan for them would take "
+         "their parents' places",
+         "to bind them all the same, spawn them through the rankbind command"},
+        request, self);
+  }
+  // The shim can bind a command that runs a launcher, as it takes the binding back for that.
+  const Arguments program = words_with_scripts(call.arguments, program_folders(self.process));
+  const auto launcher = call.way == Way::shim ? std::nullopt : launcher_among(program);
+  if (!self.unplaceable && !launcher) {
     return bind_self(call, std::move(request), self, program, environment);
   }
-  // The shim can bind such a command, as it takes the binding back for what needs that.
-  if (call.way == Way::plugin && !self.unplaceable && would_confine(call, program)) {
-    add_shim(environment);
+  if (!self.unplaceable && call.way == Way::plugin) {
+    bind_through_shim(environment);
     return true;
   }
-  if (request.options.claim != Claiming::no && !was_handed_over(self.process) &&
-      !was_spawned(call.environment)) {
-    say_once(self.store(), "error", "nothing can be claimed: " + to_string(*aside));
+  const Warning reason = self.unplaceable ? *self.unplaceable : would_confine(*launcher);
+  if (request.options.claim != Claiming::no && !was_spawned(self.process)) {
+    say_once(self.store(), "error", "nothing can be claimed: " + to_string(reason));
     return false;
   }
-  deliver_warnings({to_string(*aside)}, request.options.strict, false);
-  say_once(self.store(), "warning", to_string(*aside));
-  return true;
+  return go_on_with_warning(reason, request, self);
 }
 
 }  // namespace
@@ -242,11 +270,11 @@ int take_part_in_survey(const RankCall& call) {
   Agreement agreement = agree_on_plan(request, peers, system_stages(request, self.store(), {}));
   static_cast<void>(peers.leave());
   if (agreement.is_first_host && !agreement.is_whole_job) {
-    const std::string& cause = agreement.hosts.front().warnings.back().cause;
-    throw std::runtime_error(cause.substr(0, cause.rfind(", so ")));
+    throw std::runtime_error(agreement.exchange_error.value_or("some ranks did not take part"));
   }
   if (agreement.is_first_host) {
-    print(to_output(survey_result(std::move(agreement), request.options, call.orders.list_hosts)));
+    print(
+        to_output(survey_result(std::move(agreement), request.options, call.settings.list_hosts)));
   }
   return EXIT_SUCCESS;
 }

@@ -19,7 +19,7 @@ struct RankCall {
   Way way = Way::wrapper;
   std::string started_as;  // the name of the program that this process began as
   Settings flags;
-  JobOrders orders;
+  RankSettings settings;
   std::string file;
   Arguments arguments;  // the program's, with its name
   Environment environment;

@@ -16,6 +16,7 @@
 #include "runtime/options/option_table.hpp"
 #include "runtime/report/exports.hpp"
 #include "runtime/support/files.hpp"
+#include "runtime/support/shell_words.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {

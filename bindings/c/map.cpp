@@ -78,11 +78,10 @@ const rankbind::RankView& rankbind_map::at(int rank) const {
   }
   const auto found = ranks.find(rank);
   if (found == ranks.end()) {
-    throw rankbind::ApiError(
-        RANKBIND_ERROR_NOT_IN_MAP,
-        fmt::format(
-            "rank {} does not know where rank {} runs; gather the map with rankbind_mpi_gather",
-            self, rank));
+    throw rankbind::ApiError(RANKBIND_ERROR_NOT_IN_MAP,
+                             fmt::format("rank {} does not know where rank {} runs; gather the map "
+                                         "over MPI, as rankbind_mpi_gather does",
+                                         self, rank));
   }
   return found->second;
 }

@@ -11,7 +11,7 @@
 
 #include "bindings/c/guard.hpp"
 #include "bindings/c/map.hpp"
-#include "bindings/preload/protocol.h"
+#include "bindings/preload/in_program.h"
 #include "runtime/bind/handover.hpp"
 #include "runtime/bind/messages.hpp"
 #include "runtime/bind/system_stages.hpp"
@@ -23,6 +23,12 @@ namespace {
 
 // rankbind_bind writes the environment that both calls read.
 std::mutex environment_mutex;
+
+__attribute__((constructor)) void on_load() {
+  if (environ != nullptr) {
+    rankbind_guard_finalize(environ);
+  }
+}
 
 CpuSet openmp_cpus(const Environment& environment) {
   CpuSet cpus;

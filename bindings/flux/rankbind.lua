@@ -16,6 +16,20 @@ end
 
 local option = shell.options.rankbind
 
+-- `-o rankbind.memory=bind` gives a table.
+local function as_words(value)
+    if type(value) ~= "table" then
+        return type(value) == "string" and value or "on"
+    end
+    local words = {}
+    for name, setting in pairs(value) do
+        local text = type(setting) == "table" and table.concat(setting, ",") or tostring(setting)
+        words[#words + 1] = type(name) == "string" and name .. "=" .. text or text
+    end
+    table.sort(words)
+    return table.concat(words, ",")
+end
+
 local function start_tasks()
     -- No variable of Flux's own tells how many tasks a node has.
     shell.setenv("RANKBIND_FLUX_TASKS", string.format("%d/%d", shell.rankinfo.ntasks, shell.info.ntasks))
@@ -24,7 +38,7 @@ local function start_tasks()
     end
     local inherited = shell.getenv("LD_PRELOAD")
     shell.setenv("LD_PRELOAD", (inherited and inherited .. ":" or "") .. shim_path())
-    shell.setenv("RANKBIND_PLUGIN_OPTIONS", type(option) == "string" and option or "on")
+    shell.setenv("RANKBIND_PLUGIN_OPTIONS", as_words(option))
 end
 
 plugin.register { name = "rankbind", handlers = { { topic = "shell.init", fn = start_tasks } } }

@@ -1,4 +1,4 @@
-// Communicators whose ranks follow a pattern. Rank 0 finds the order and tells each rank its place.
+// Communicators whose ranks follow a pattern. Rank 0 finds the order and tells each its new rank.
 #include <algorithm>
 #include <cstring>
 
@@ -51,7 +51,15 @@ MPI_Comm reordered(const Communicator& ranks, int depth,
   return result;
 }
 
+// The Fortran module passes this length, so that all ranks fail together.
+void refuse_unequal_arrays(int length) {
+  if (length == -1) {
+    refuse("the length of the arrays is -1; in Fortran, give them all the same size");
+  }
+}
+
 Grid grid_from(int ndims, const int* dims, const int* periods, const int* weights, int ranks) {
+  refuse_unequal_arrays(ndims);
   if (ndims < 1 || number(ndims) > dimension_limit) {
     refuse("`ndims` is {}; use 1 to {}", ndims, dimension_limit);
   }
@@ -84,6 +92,7 @@ std::string text_of(const Grid& grid) {
 // As bytes, for unpack_traffic.
 std::string pack_transfers(const Communicator& ranks, int count, const int* peers,
                            const int64_t* amounts) {
+  refuse_unequal_arrays(count);
   if (count < 0 || number(count) > ordered_rank_limit) {
     refuse("`count` is {}; use 0 to {}", count, ordered_rank_limit);
   }

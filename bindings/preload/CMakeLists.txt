@@ -3,13 +3,14 @@ set_directory_properties(PROPERTIES LINK_OPTIONS "")
 add_compile_options(-fno-sanitize=all)
 add_compile_definitions(_GNU_SOURCE)
 
-rankbind_add_module(openmp_places SOURCES openmp_places.c)
+# librankbind holds these too.
+rankbind_add_module(in_program SOURCES finalize_guard.c openmp_places.c PUBLIC rankbind_launcher_table)
 
 rankbind_add_library(rankbind-autobind autobind_library
-  SOURCES shim.c EXPORTS exports.map PRIVATE rankbind_launcher_table rankbind_openmp_places)
+  SOURCES shim.c EXPORTS exports.map PRIVATE rankbind_in_program)
 
 add_library(rankbind-preload MODULE shim.c)
-target_link_libraries(rankbind-preload PRIVATE rankbind_launcher_table rankbind_openmp_places)
+target_link_libraries(rankbind-preload PRIVATE rankbind_in_program)
 target_link_options(rankbind-preload PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS rankbind-preload DESTINATION ${CMAKE_INSTALL_LIBDIR})
@@ -22,7 +23,7 @@ foreach(shim rankbind-autobind rankbind-preload)
   add_dependencies(${shim} rankbind_command)
 endforeach()
 
-# Linkers drop a library from which nothing is called, unless told not to.
+# With --as-needed, Debian's default, the linker drops a library from which nothing is called.
 add_library(rankbind_autobind INTERFACE)
 add_library(rankbind::autobind ALIAS rankbind_autobind)
 set_target_properties(rankbind_autobind PROPERTIES EXPORT_NAME autobind)

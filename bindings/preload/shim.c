@@ -1,5 +1,5 @@
 /* In a rank that is not yet bound, starts the program again through the rankbind command. Anywhere
- * else it does nothing.
+ * else it does nothing, but for what finalize_guard.c describes.
  *
  * It runs before every other constructor, libc's included. So `environ` is not set, nothing may
  * allocate, and system calls are made directly, past the wrappers of other preloaded libraries. */
@@ -18,9 +18,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "bindings/preload/in_program.h"
 #include "bindings/preload/protocol.h"
 #include "runtime/bind/variables.h"
 #include "runtime/launcher/table.h"
+#include "runtime/options/plugin_variables.h"
 
 /* A program built with ASan would otherwise refuse to run behind another library. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): ASan's name */
@@ -49,7 +51,7 @@ static int is_rank(char** envp) {
 
 /* The command knows the other ways to say so. */
 static int is_off(char** envp) {
-  const char* off = rankbind_find_variable(envp, "RANKBIND_OFF");
+  const char* off = rankbind_find_variable(envp, RANKBIND_OFF_VARIABLE);
   return off != NULL && strcmp(off, "1") == 0;
 }
 
@@ -153,8 +155,8 @@ static char** original_arguments(const char* file, int argc, char** argv) {
   return NULL;
 }
 
-/* Another library can claim to be first. OpenMP may then have pinned this thread, and the wrapper
- * would take that one place for the whole allocation. */
+/* Another library can claim to be first, as glibc 2.28's libpthread does. OpenMP may then have
+ * pinned this thread, and the wrapper would take that one place for the whole allocation. */
 static void undo_openmp_pinning(void) {
   cpu_set_t mask[8] = {0};
   if (environ != NULL && rankbind_add_openmp_places(mask, sizeof mask) > 0) {
@@ -228,6 +230,24 @@ static void bind_rank(int argc, char** argv, char** envp) {
   }
 }
 
+/* Null unless the program is linked to an MPI. */
+/* NOLINTNEXTLINE(readability-identifier-naming): MPI's name */
+extern int MPI_Finalized(int* flag) __attribute__((weak, visibility("default")));
+
+/* The wrapper put this library last in LD_PRELOAD for the MPI program alone. What that goes on to
+ * run, such as a container, may be unable to load it. */
+static void leave_preload_list(char** envp) {
+  struct Self self = {"", 0};
+  dl_iterate_phdr(find_self, &self);
+  char* list = (char*)rankbind_find_variable(envp, "LD_PRELOAD");
+  if (list != NULL) {
+    char* colon = strrchr(list, ':');
+    if (strcmp(colon != NULL ? colon + 1 : list, self.path) == 0) {
+      *(colon != NULL ? colon : list) = '\0';
+    }
+  }
+}
+
 /* glibc gives constructors the arguments of main. */
 __attribute__((constructor)) static void start(int argc, char** argv, char** envp) {
   if (argc < 1 || envp == NULL) {
@@ -236,6 +256,9 @@ __attribute__((constructor)) static void start(int argc, char** argv, char** env
   const int saved_errno = errno;
   if (is_rank(envp) && needs_wrapper(argv, envp)) {
     bind_rank(argc, argv, envp);
+  } else if (rankbind_guard_finalize(envp) && MPI_Finalized != NULL &&
+             rankbind_find_variable(envp, RANKBIND_UNDO_VARIABLE) == NULL) {
+    leave_preload_list(envp);
   }
   errno = saved_errno;
 }

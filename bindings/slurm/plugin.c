@@ -23,6 +23,8 @@
 
 SPANK_PLUGIN(rankbind, 1)
 
+#define SHIM_NAME "librankbind-preload.so"
+
 enum { most_option_bytes = 4096, trial_milliseconds = 10000 };
 
 /* From this id up, steps are the batch script, the extern step and salloc's shell. */
@@ -121,7 +123,7 @@ static int is_left_alone(char** argv, char** envp) {
       return 1;
     }
     starts_python_ranks |=
-        strcmp(row->local_rank, "LOCAL_RANK") == 0 && rankbind_runs_one_of(row->programs, argv);
+        rankbind_sets_pytorch_variables(row) && rankbind_runs_one_of(row->programs, argv);
   }
   return rankbind_runs_one_of("rankbind", argv) ||
          (rankbind_is_launcher(argv) && !starts_python_ranks);
@@ -130,7 +132,7 @@ static int is_left_alone(char** argv, char** envp) {
 static void preload_shim(spank_t spank, const char* inherited) {
   char shim[PATH_MAX];
   char* list = NULL;
-  if (find_beside_plugin("../librankbind-preload.so", shim) && strstr(inherited, shim) == NULL &&
+  if (find_beside_plugin("../" SHIM_NAME, shim) && strstr(inherited, shim) == NULL &&
       asprintf(&list, "%s%s%s", inherited, *inherited != '\0' ? ":" : "", shim) > 0) {
     spank_setenv(spank, "LD_PRELOAD", list, 1);
     free(list);
@@ -169,8 +171,10 @@ int slurm_spank_task_init(spank_t spank, int count, char** arguments) {
   }
   if (!is_on) {
     /* A step that is started from a bound task may have inherited the shim. */
-    if (rankbind_find_variable(envp, "LD_PRELOAD") != NULL) {
-      spank_setenv(spank, "RANKBIND_OFF", "1", 1);
+    const char* preloaded = rankbind_find_variable(envp, "LD_PRELOAD");
+    if (preloaded != NULL && strstr(preloaded, SHIM_NAME) != NULL &&
+        !rankbind_runs_one_of("rankbind", argv)) {
+      spank_setenv(spank, RANKBIND_OFF_VARIABLE, "1", 1);
     }
     return 0;
   }

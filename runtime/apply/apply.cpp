@@ -49,8 +49,9 @@ Applied apply_placement(const Placement& placement) {
   if (error && !is_denial(error)) {
     static_cast<void>(bind_all_threads(before.value_or(placement.cpus)));
     return left_as_it_was(
-        {fmt::format("cannot set a memory policy for nodes {} ({}), so the program runs unbound",
-                     placement.memory.nodes.to_list(), error.message()),
+        {fmt::format(
+             "cannot set a memory policy for NUMA domains {} ({}), so the program runs unbound",
+             placement.memory.nodes.to_list(), error.message()),
          "check the job's cpuset.mems, or use --memory none"});
   }
   Applied applied{.bound = true, .actual = read_back(placement)};

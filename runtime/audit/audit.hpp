@@ -50,7 +50,7 @@ struct Audit {
   std::string host;
   std::vector<AuditedProcess> processes;
   std::vector<Finding> findings;
-  std::vector<Warning> traps;
+  std::vector<Warning> warnings;
 };
 
 // `saved` may be null.
@@ -63,9 +63,5 @@ std::vector<Warning> find_site_traps(const Machine& machine,
 
 // Of its private pages, the share that lies outside the memory nearest its CPUs.
 double remote_share(const Machine& machine, const ProcessState& state);
-
-// Whether Slurm has put the process in a device cgroup of its own, in which every GPU is number 0.
-bool has_private_gpu_numbers(const std::vector<AuditedProcess>& processes,
-                             const AuditedProcess& process);
 
 }  // namespace rankbind

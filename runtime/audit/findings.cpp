@@ -105,9 +105,7 @@ void find_shared_gpus(const Machine& machine, const Processes& processes,
   }
 }
 
-using Verdict = std::optional<Warning>;
-
-Verdict far_gpu(const Locality& locality, const AuditedProcess& process) {
+MaybeWarning far_gpu(const Locality& locality, const AuditedProcess& process) {
   if (process.gpus.empty()) {
     return {};
   }
@@ -123,12 +121,12 @@ Verdict far_gpu(const Locality& locality, const AuditedProcess& process) {
   }
   return Warning{
       fmt::format("{} runs on CPUs {}, {} GPU {}", name(process), process.state.cpus.to_list(),
-                  in_socket ? "outside the NUMA domain of" : "in another socket than",
+                  in_socket ? "in the socket of, but not beside," : "in another socket than",
                   IndexSet::of(process.gpus).to_list()),
       fmt::format("bind it within CPUs {}, as rankbind does", near.to_list())};
 }
 
-Verdict far_nic(const Locality& locality, const AuditedProcess& process) {
+MaybeWarning far_nic(const Locality& locality, const AuditedProcess& process) {
   const Machine& machine = locality.machine();
   const auto chosen = nics_set_by_user(machine, process.environment);
   if (!chosen) {
@@ -157,7 +155,7 @@ Verdict far_nic(const Locality& locality, const AuditedProcess& process) {
                              machine.nics[best].name)};
 }
 
-Verdict remote_pages(const Machine& machine, const AuditedProcess& process) {
+MaybeWarning remote_pages(const Machine& machine, const AuditedProcess& process) {
   const Pages& pages = process.state.pages;
   const double share = remote_share(machine, process.state);
   if (share <= most_remote_share || pages.total() < least_bytes_to_judge) {
@@ -169,11 +167,11 @@ Verdict remote_pages(const Machine& machine, const AuditedProcess& process) {
     remote.insert(node);
   }
   return Warning{
-      fmt::format("{} runs in NUMA node {} but has {:.0f}% of its pages in node {}", name(process),
-                  local.to_list(), 100 * share, (remote - local).to_list()),
+      fmt::format("{} runs in NUMA domain {} but has {:.0f}% of its pages in domain {}",
+                  name(process), local.to_list(), 100 * share, (remote - local).to_list()),
       pages.policy.policy == MemoryPolicy::none || local.includes(pages.policy.nodes)
-          ? "bind it before it touches its memory, and check that the node has room"
-          : fmt::format("drop its memory policy ({} {}), or point that at node {}",
+          ? "bind it before it touches its memory, and check that its domain has room"
+          : fmt::format("drop its memory policy ({} {}), or point that at domain {}",
                         name_of(pages.policy.policy), pages.policy.nodes.to_list(),
                         local.to_list())};
 }
@@ -184,7 +182,7 @@ bool pins_its_threads(const AuditedProcess& process) {
   return bind ? lower_case(trim(*bind)) != "false" : process.environment.contains("OMP_PLACES");
 }
 
-Verdict too_many_threads(const AuditedProcess& process) {
+MaybeWarning too_many_threads(const AuditedProcess& process) {
   const ProcessState& state = process.state;
   const std::string levels = lookup(process.environment, "OMP_NUM_THREADS").value_or("");
   const std::size_t asked =
@@ -203,7 +201,7 @@ Verdict too_many_threads(const AuditedProcess& process) {
   return {};
 }
 
-Verdict plan_mismatch(const std::vector<PlannedRank>& saved, const AuditedProcess& process) {
+MaybeWarning plan_mismatch(const std::vector<PlannedRank>& saved, const AuditedProcess& process) {
   const std::size_t rank = number(process.rank.value_or(Rank{0}));
   const auto differs = [&](const std::string& how) {
     return Warning{fmt::format("{} {}", name(process), how),
@@ -223,7 +221,7 @@ Verdict plan_mismatch(const std::vector<PlannedRank>& saved, const AuditedProces
                                planned.cpus.to_list()));
   }
   for (const AssignedGpu& gpu : planned.gpus) {
-    if (std::ranges::count(process.gpus, gpu.index) == 0) {
+    if (!process.gpus_are_unknown && std::ranges::count(process.gpus, gpu.index) == 0) {
       return differs(fmt::format("does not have GPU {}, which the plan gives it", gpu.index));
     }
   }
@@ -266,7 +264,7 @@ std::vector<Finding> find_faults(const Machine& machine, const Processes& proces
   const std::vector<PlannedRank> planned =
       saved != nullptr ? ranks_in_order(*saved) : std::vector<PlannedRank>{};
   for (const AuditedProcess& process : processes) {
-    const auto note = [&](FindingKind kind, Verdict verdict) {
+    const auto note = [&](FindingKind kind, MaybeWarning verdict) {
       if (verdict) {
         findings.push_back({kind, {process.pid}, std::move(*verdict)});
       }
@@ -276,7 +274,7 @@ std::vector<Finding> find_faults(const Machine& machine, const Processes& proces
     note(FindingKind::remote_pages, remote_pages(machine, process));
     note(FindingKind::too_many_threads, too_many_threads(process));
     note(FindingKind::plan_mismatch,
-         saved != nullptr ? plan_mismatch(planned, process) : Verdict{});
+         saved != nullptr ? plan_mismatch(planned, process) : MaybeWarning{});
   }
   return findings;
 }

@@ -9,7 +9,7 @@
 #include <climits>
 
 #include "runtime/launcher/slurm.hpp"
-#include "runtime/machine/linux_devices.hpp"
+#include "runtime/machine/gpu_access.hpp"
 #include "runtime/planner/given_plans.hpp"
 #include "runtime/planner/gpu_lists.hpp"
 #include "runtime/planner/variables.hpp"
@@ -81,7 +81,7 @@ std::optional<Indices> gpus_seen_by(int pid, const Environment& environment,
     return is_gpu_list_variable(variable.first) && mentions_any(variable.second, "gpu- mig-");
   });
   if (by_uuid || as_written.size() == machine.gpus.size() ||
-      (*of_step == machine.gpus.size() && !slurm_rules.binds_gpus(environment))) {
+      (*of_step == machine.gpus.size() && !slurm_binds_gpus(environment))) {
     return as_written;
   }
   if (const auto denied = denied_in_cgroup_of(pid)) {
@@ -96,7 +96,7 @@ std::optional<Indices> gpus_seen_by(int pid, const Environment& environment,
   }
   // An audit within the job sees the job's GPUs, which are those of a step that has as many.
   if (!denied_here.empty() && machine.gpus.size() - denied_here.size() == *of_step &&
-      !slurm_rules.binds_gpus(environment)) {
+      !slurm_binds_gpus(environment)) {
     return seen_without(denied_here);
   }
   const bool was_not_renumbered = !as_written.empty() && std::ranges::max(as_written) >= *of_step;

@@ -10,8 +10,8 @@ namespace rankbind {
 namespace {
 
 constexpr double nearly_full = 0.8;
-
-using Trap = std::optional<Warning>;
+constexpr const GpuVendorTraits& nvidia = traits(GpuVendor::nvidia);
+constexpr const GpuVendorTraits& amd = traits(GpuVendor::amd);
 
 // One process among its peers.
 struct Subject {
@@ -24,16 +24,16 @@ struct Subject {
   }
 };
 
-Trap nccl_lists_differ(const Subject& subject) {
+MaybeWarning nccl_lists_differ(const Subject& subject) {
   const bool differ = std::ranges::any_of(subject.all, [&](const AuditedProcess& other) {
     return other.job == subject.process.job &&
-           lookup(other.environment, "NCCL_IB_HCA") != subject.variable("NCCL_IB_HCA");
+           lookup(other.environment, nccl_nic_variable) != subject.variable(nccl_nic_variable);
   });
-  return differ ? Trap(unequal_nccl_lists()) : Trap{};
+  return differ ? MaybeWarning(unequal_nccl_lists()) : MaybeWarning{};
 }
 
-Trap nccl_list_takes_prefixes(const Subject& subject) {
-  const std::string list = subject.variable("NCCL_IB_HCA").value_or("=");
+MaybeWarning nccl_list_takes_prefixes(const Subject& subject) {
+  const std::string list = subject.variable(nccl_nic_variable).value_or("=");
   const auto& nics = subject.machine.nics;
   for (const std::string_view entry : split(list.find('=') < 2 ? std::string_view() : list, ",^")) {
     const std::string_view name = entry.substr(0, entry.find(':'));
@@ -48,7 +48,7 @@ Trap nccl_list_takes_prefixes(const Subject& subject) {
   return {};
 }
 
-Trap nccl_ignores_binding(const Subject& subject) {
+MaybeWarning nccl_ignores_binding(const Subject& subject) {
   if (subject.variable("NCCL_IGNORE_CPU_AFFINITY") != "1") {
     return {};
   }
@@ -56,12 +56,23 @@ Trap nccl_ignores_binding(const Subject& subject) {
                  "unset it"};
 }
 
-Trap gpus_in_private_cgroups(const Subject& subject) {
-  return has_private_gpu_numbers(subject.all, subject.process) ? Trap(gpus_hidden_by_cgroups())
-                                                               : Trap{};
+// In a device cgroup of its own, each rank's GPU is number 0.
+MaybeWarning gpus_in_private_cgroups(const Subject& subject) {
+  const auto sees_only_first = [](const AuditedProcess& other) {
+    return slurm_binds_gpus(other.environment) &&
+           lookup(other.environment, nvidia.list_variable) == "0";
+  };
+  const auto is_alike = [&](const AuditedProcess& other) {
+    return other.pid != subject.process.pid && other.job == subject.process.job &&
+           sees_only_first(other);
+  };
+  if (!sees_only_first(subject.process) || std::ranges::none_of(subject.all, is_alike)) {
+    return {};
+  }
+  return gpus_hidden_by_cgroups();
 }
 
-Trap gpus_cannot_be_told(const Subject& subject) {
+MaybeWarning gpus_cannot_be_told(const Subject& subject) {
   if (!subject.process.gpus_are_unknown) {
     return {};
   }
@@ -70,9 +81,10 @@ Trap gpus_cannot_be_told(const Subject& subject) {
       "audit again once they have opened their GPUs, or as root"};
 }
 
-Trap local_rank_is_not_a_device(const Subject& subject) {
-  const auto local_rank = parse_integer<std::size_t>(subject.variable("LOCAL_RANK").value_or(""));
-  const auto list = subject.variable("CUDA_VISIBLE_DEVICES");
+MaybeWarning local_rank_is_not_a_device(const Subject& subject) {
+  const auto local_rank =
+      parse_integer<std::size_t>(subject.variable(RANKBIND_PYTORCH_LOCAL_RANK).value_or(""));
+  const auto list = subject.variable(nvidia.list_variable);
   if (!local_rank || !list || list->empty() || *local_rank < split(*list, ",").size()) {
     return {};
   }
@@ -80,7 +92,7 @@ Trap local_rank_is_not_a_device(const Subject& subject) {
                  "use --gpu-visibility ordered"};
 }
 
-Trap indices_in_unknown_order(const Subject& subject) {
+MaybeWarning indices_in_unknown_order(const Subject& subject) {
   std::set<std::string_view> models;
   for (const Gpu& gpu : subject.machine.gpus) {
     // One that a device cgroup hides has no model.
@@ -88,28 +100,29 @@ Trap indices_in_unknown_order(const Subject& subject) {
       models.insert(gpu.model);
     }
   }
-  const std::string list = subject.variable("CUDA_VISIBLE_DEVICES").value_or("");
+  const std::string list = subject.variable(nvidia.list_variable).value_or("");
   if (models.size() < 2 || !parse_integer<int>(list.substr(0, 1)) ||
-      subject.variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID") {
+      subject.variable(nvidia.index_variable) == nvidia.index_value) {
     return {};
   }
   return Warning{
-      "CUDA numbers these unlike GPUs fastest first, so CUDA_VISIBLE_DEVICES may name others",
-      "use UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"};
+      fmt::format("CUDA numbers GPUs of different models fastest first, so {} may name others",
+                  nvidia.list_variable),
+      fmt::format("use UUIDs, or set {}={}", nvidia.index_variable, nvidia.index_value)};
 }
 
-Trap amd_lists_compose(const Subject& subject) {
+MaybeWarning amd_lists_compose(const Subject& subject) {
+  const auto is_set = [&](const char* name) { return subject.variable(name).has_value(); };
   if (std::ranges::count(subject.machine.gpus, GpuVendor::amd, &Gpu::vendor) == 0 ||
-      !subject.variable("ROCR_VISIBLE_DEVICES") ||
-      !(subject.variable("HIP_VISIBLE_DEVICES") || subject.variable("CUDA_VISIBLE_DEVICES"))) {
+      !is_set(amd.list_variable) || std::ranges::none_of(amd.later_lists, is_set)) {
     return {};
   }
-  return Warning{
-      "HIP applies its own GPU list to what ROCR_VISIBLE_DEVICES left, and may find no GPU",
-      "set ROCR_VISIBLE_DEVICES alone"};
+  return Warning{fmt::format("HIP applies its own GPU list to what {} left, and may find no GPU",
+                             amd.list_variable),
+                 fmt::format("set {} alone", amd.list_variable)};
 }
 
-Trap bound_memory_is_nearly_full(const Subject& subject) {
+MaybeWarning bound_memory_is_nearly_full(const Subject& subject) {
   const Pages& pages = subject.process.state.pages;
   double room = 0;
   for (const NumaDomain& domain : subject.machine.domains) {
@@ -125,13 +138,14 @@ Trap bound_memory_is_nearly_full(const Subject& subject) {
     return {};
   }
   return Warning{
-      fmt::format("memory is bound to node {}, which is nearly full, and the kernel will kill "
-                  "a rank sooner than use another",
-                  pages.policy.nodes.to_list()),
+      fmt::format(
+          "memory is bound to NUMA domain {}, which is nearly full, and the kernel will kill "
+          "a rank sooner than use another",
+          pages.policy.nodes.to_list()),
       "use --memory preferred"};
 }
 
-Trap locality_is_hidden(const Subject& subject) {
+MaybeWarning locality_is_hidden(const Subject& subject) {
   if (std::ranges::all_of(subject.process.gpus,
                           [&](std::size_t gpu) { return subject.machine.gpus[gpu].place.known; })) {
     return {};
@@ -142,18 +156,6 @@ Trap locality_is_hidden(const Subject& subject) {
 
 }  // namespace
 
-bool has_private_gpu_numbers(const std::vector<AuditedProcess>& processes,
-                             const AuditedProcess& process) {
-  const auto sees_only_first = [](const AuditedProcess& other) {
-    return slurm_rules.binds_gpus(other.environment) &&
-           lookup(other.environment, "CUDA_VISIBLE_DEVICES") == "0";
-  };
-  return sees_only_first(process) &&
-         std::ranges::any_of(processes, [&](const AuditedProcess& other) {
-           return other.pid != process.pid && other.job == process.job && sees_only_first(other);
-         });
-}
-
 std::vector<Warning> find_site_traps(const Machine& machine,
                                      const std::vector<AuditedProcess>& processes) {
   std::vector<Warning> traps;
@@ -162,7 +164,7 @@ std::vector<Warning> find_site_traps(const Machine& machine,
                              gpus_in_private_cgroups, gpus_cannot_be_told,
                              local_rank_is_not_a_device, indices_in_unknown_order,
                              amd_lists_compose, bound_memory_is_nearly_full, locality_is_hidden}) {
-      if (const Trap trap = check({machine, processes, process})) {
+      if (const MaybeWarning trap = check({machine, processes, process})) {
         find_or_add(traps, *trap);
       }
     }

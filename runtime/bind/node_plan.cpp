@@ -89,7 +89,7 @@ NodePlan plan_anew(const Request& request, const Machine& machine, NodeJob job,
   for (std::size_t local = 0; knows_all && local < ranks.size(); ++local) {
     job.ranks[local].gpu_count = ranks[local].gpu_count;
   }
-  job.places = places_for(request.options.local_orders, request.process.launch.rank);
+  job.permutation = permutation_for(request.options.local_orders, request.process.launch.rank);
   job.only_rank = knows_all ? std::nullopt : std::optional(request.process.launch.local_rank);
   const Policy policy = policy_for(request, ranks);
   NodePlan plan = plan_node(machine, job, policy);

@@ -71,10 +71,10 @@ void Peers::accompany() {
   reaches_hosts_ = reaches_hosts_ && connection_ && !attempt([&] { connection_->accompany(); });
 }
 
-Aftermath Peers::leave() {
-  Aftermath aftermath;
+Disconnection Peers::leave() {
+  Disconnection disconnection;
   if (connection_) {
-    static_cast<void>(attempt([&] { aftermath = connection_->close(); }));
+    static_cast<void>(attempt([&] { disconnection = connection_->close(); }));
     connection_.reset();
   }
   if (connect_ && all_are_here_) {
@@ -83,7 +83,7 @@ Aftermath Peers::leave() {
       broadcast(true);
     }));
   }
-  return aftermath;
+  return disconnection;
 }
 
 }  // namespace rankbind

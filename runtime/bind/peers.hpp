@@ -27,13 +27,13 @@ class ExchangeError : public std::runtime_error {
 
 // A fence that every rank joins has failed. It may have been paired with another host's MPI_Init,
 // or yet be paired with this one's, so going on could hang the job.
-class OutOfStep : public ExchangeError {
+class JobFenceError : public ExchangeError {
  public:
   using ExchangeError::ExchangeError;
 };
 
-// What the program must be given, and its user told, because its rank has been connected.
-struct Aftermath {
+// How a connection ended: what the program must now be given, and its user told.
+struct Disconnection {
   EnvironmentChanges variables;
   std::vector<Warning> warnings;
 };
@@ -56,7 +56,7 @@ class HostConnection {
   virtual void accompany() {}
 
   // Leaves the launcher ready for the program's own connection.
-  virtual Aftermath close() = 0;
+  virtual Disconnection close() = 0;
 };
 
 // Throws ExchangeError.
@@ -108,7 +108,7 @@ class Peers {
   void accompany();
 
   // Closes the connection, and waits until the node's other ranks have too. It does not throw.
-  Aftermath leave();
+  Disconnection leave();
 
  private:
   template <typename Record>

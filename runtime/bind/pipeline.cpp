@@ -51,7 +51,7 @@ Agreement agree(const Request& request, Peers& peers, HostSummary own) {
     agreement.hosts =
         peers.across_hosts(own, request.is_survey ? Readers::first_host : Readers::all);
   } catch (const ExchangeError& error) {
-    if (!request.is_survey && dynamic_cast<const OutOfStep*>(&error) != nullptr) {
+    if (!request.is_survey && dynamic_cast<const JobFenceError*>(&error) != nullptr) {
       own.bad_input = fmt::format(
           "{}, and going on could hang MPI_Init; put rankbind in front of the launcher, or use "
           "--scope node",
@@ -59,6 +59,7 @@ Agreement agree(const Request& request, Peers& peers, HostSummary own) {
     }
     own.warnings.push_back(going_on_alone(error));
     agreement.hosts = {own};
+    agreement.exchange_error = error.what();
   }
   const std::vector<HostSummary>& hosts = agreement.hosts;
   if (hosts.empty()) {
@@ -248,7 +249,7 @@ Plan plan_of(const Agreement& agreement) {
   plan.hosts.reserve(agreement.hosts.size());
   for (const HostSummary& host : agreement.hosts) {
     plan.hosts.push_back(
-        {host.name, host.nvlink_domain, host.ranks,
+        {host.name, host.ranks,
          std::make_shared<const NodePlan>(NodePlan{host.placements, host.warnings})});
   }
   return plan;
@@ -260,12 +261,12 @@ std::string report_text(const Plan& plan, const Options& options) {
 
 std::optional<Binding> bind_rank(const Request& request, Peers peers, const Stages& stages) {
   Agreement agreement;
-  Aftermath aftermath;
+  Disconnection disconnection;
   try {
     agreement = agree_on_plan(request, peers, stages);
   } catch (const ExchangeError& error) {
     const Warning warning = going_on_alone(error, peers.are_whole_job());
-    aftermath = peers.leave();
+    disconnection = peers.leave();
     peers = Peers();
     if (conclude(request, texts_of({warning}), Message::warning, stages)) {
       return std::nullopt;
@@ -283,13 +284,13 @@ std::optional<Binding> bind_rank(const Request& request, Peers peers, const Stag
   const Applied applied = commit(request, agreement.decision, stages);
   const bool stop = report(request, agreement, applied, peers, stages) || agreement.decision.stop;
   if (!peers.are_inferred()) {
-    aftermath = peers.leave();
+    disconnection = peers.leave();
   }
-  if (stop || conclude(request, texts_of(aftermath.warnings), Message::warning, stages)) {
+  if (stop || conclude(request, texts_of(disconnection.warnings), Message::warning, stages)) {
     return std::nullopt;
   }
   Binding binding{map_for(request, agreement.decision, applied), applied.actual.env};
-  binding.variables.merge(aftermath.variables);
+  binding.variables.merge(disconnection.variables);
   return binding;
 }
 

@@ -30,7 +30,7 @@ struct Request {
   bool bad_input_stops = true;    // otherwise it leaves its host unbound
   bool is_survey = false;
   std::optional<Survey> survey;  // of one that came before, and has given the plan's warnings
-  std::optional<Machine> spare_machine;  // as JobOrders::machine
+  std::optional<Machine> spare_machine;  // as RankSettings::machine
 };
 
 enum class Message {
@@ -55,8 +55,9 @@ struct Agreement {
   Decision decision;
   std::vector<HostSummary> hosts;  // by first rank
   std::vector<Warning> job_warnings;
-  std::vector<std::string> warnings;  // the job's and the hosts', each once
-  std::optional<std::string> error;   // why the job stops
+  std::vector<std::string> warnings;          // the job's and the hosts', each once
+  std::optional<std::string> error;           // why the job stops
+  std::optional<std::string> exchange_error;  // why the other hosts are missing
   bool is_first_host = false;
   bool is_whole_job = false;
 };

@@ -94,7 +94,7 @@ struct SurveyResult {
 };
 
 // From the command in front of a launcher to each rank.
-struct JobOrders {
+struct RankSettings {
   std::vector<std::string> flags;
   std::optional<Machine> machine;  // for hosts that lack the file that --machine names
   std::optional<Survey> survey;

@@ -63,19 +63,19 @@ std::optional<SurveyResult> find_survey_result(std::string_view output) {
   return decode<SurveyResult>(text);
 }
 
-std::string orders_text(JobOrders orders) {
-  std::string text = encode(orders);
+std::string settings_text(RankSettings settings) {
+  std::string text = encode(settings);
   const auto if_too_long = [&](const auto& shorten) {
     if (text.size() > max_variable_bytes) {
       shorten();
-      text = encode(orders);
+      text = encode(settings);
     }
   };
-  if (orders.survey) {
-    if_too_long([&] { orders.survey->map.clear(); });
-    if_too_long([&] { orders.survey->limits.clear(); });
+  if (settings.survey) {
+    if_too_long([&] { settings.survey->map.clear(); });
+    if_too_long([&] { settings.survey->limits.clear(); });
   }
-  if_too_long([&] { orders.machine.reset(); });
+  if_too_long([&] { settings.machine.reset(); });
   if_too_long([] {
     throw InputError(
         "--order-gpus needs a longer command line than Linux allows for this many ranks; leave it "

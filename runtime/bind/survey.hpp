@@ -13,10 +13,6 @@
 
 namespace rankbind {
 
-// Holds JobOrders. mpirun passes a variable with this prefix to every host unasked.
-constexpr const char* orders_variable = "OMPI_RANKBIND_ORDERS";
-constexpr const char* off_on_all_hosts_variable = "OMPI_RANKBIND_OFF";
-
 // For the first host's leader.
 SurveyResult survey_result(Agreement agreement, const Options& options, bool list_hosts);
 
@@ -24,8 +20,8 @@ SurveyResult survey_result(Agreement agreement, const Options& options, bool lis
 std::string to_output(const SurveyResult& result);
 std::optional<SurveyResult> find_survey_result(std::string_view output);
 
-// The value of the variable. What does not fit in one is left out, the least needed first. Throws
-// InputError if the flags alone are too long.
-std::string orders_text(JobOrders orders);
+// The value of rank_settings_variable. What does not fit in one is left out, the least needed
+// first. Throws InputError if the flags alone are too long.
+std::string settings_text(RankSettings settings);
 
 }  // namespace rankbind

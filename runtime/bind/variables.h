@@ -1,5 +1,4 @@
-/* The variables by which rankbind marks a rank. It is C, because the preload shim reads them too.
- */
+/* The variables by which rankbind marks a rank. It is C, because the shim reads them too. */
 #ifndef RANKBIND_BIND_VARIABLES_H
 #define RANKBIND_BIND_VARIABLES_H
 
@@ -13,7 +12,8 @@
  * the other ranks might not come to a second one. */
 #define RANKBIND_EXCHANGED_VARIABLE "RANKBIND_EXCHANGED"
 
-/* The process id of a rank that has been connected to its launcher's PMIx server. */
-#define RANKBIND_CONNECTED_VARIABLE "RANKBIND_CONNECTED"
+/* Set in a rank that has been connected to the PMIx server of a launcher which demands
+ * MPI_Finalize. bindings/preload/finalize_guard.c says why. */
+#define RANKBIND_MUST_FINALIZE_VARIABLE "RANKBIND_MUST_FINALIZE"
 
 #endif

@@ -1,3 +1,3 @@
 rankbind_add_module(claim
-  SOURCES claims.cpp claim_files.cpp free_places.cpp
+  SOURCES claims.cpp claim_files.cpp free_shares.cpp
   PUBLIC rankbind_planner)

@@ -26,9 +26,19 @@ constexpr int lowest_held_descriptor = 100;
                    in_quotes(path.string()), error_text(errno));
 }
 
-void lock_file(int file, int kind) {
-  while (flock(file, kind) != 0 && errno == EINTR) {
+// False if another holds it and `kind` has LOCK_NB. NFS, for one, refuses some of these locks.
+bool lock_file(int file, int kind) {
+  while (flock(file, kind) != 0) {
+    if (errno == EWOULDBLOCK) {
+      return false;
+    }
+    if (errno != EINTR) {
+      throw InputError(
+          "cannot lock the claims ({}); name a folder on a local disk with --claim-folder",
+          error_text(errno));
+    }
   }
+  return true;
 }
 
 // The host's folder is as open as the one that it lies in.
@@ -109,7 +119,7 @@ std::vector<Claim> LockedFolder::live_claims() {
     }
     last_ticket_ = std::max(last_ticket_, claim.ticket);
     const FileDescriptor file(watch(claim));
-    if (!file || flock(file.get(), LOCK_EX | LOCK_NB) == 0) {
+    if (!file || lock_file(file.get(), LOCK_EX | LOCK_NB)) {
       unlink(file_of(claim).c_str());  // in a shared folder, only its owner can
     } else {
       read_claim(head_of(file_of(claim), max_claim_bytes), claim);
@@ -150,7 +160,9 @@ fs::path LockedFolder::file_of(const Claim& claim) const {
 }
 
 void wait_for_release(const FileDescriptor& watched) {
-  lock_file(watched.get(), LOCK_EX);
+  if (watched) {
+    lock_file(watched.get(), LOCK_EX);
+  }
 }
 
 }  // namespace rankbind

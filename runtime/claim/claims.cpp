@@ -8,7 +8,7 @@
 #include <array>
 
 #include "runtime/claim/claim_files.hpp"
-#include "runtime/claim/free_places.hpp"
+#include "runtime/claim/free_shares.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
@@ -41,7 +41,7 @@ class ReleaseWatch {
   std::vector<std::string> holders;
   for (std::size_t i = 0; i < std::min(claims.size(), most_named); ++i) {
     const Claim& claim = claims[i];
-    holders.push_back(fmt::format("{} {}", holder_of(claim),
+    holders.push_back(fmt::format("{} (pid {}) {}", claim.command, claim.pid,
                                   claim.is_waiting     ? "is waiting"
                                   : claim.gpus.empty() ? "holds CPUs " + claim.cpus.to_list()
                                                        : "holds GPU " + join(claim.gpus)));
@@ -63,8 +63,8 @@ class Claimant {
     std::optional<Claim> before;
     std::optional<Claim> own_ticket;
     for (const Claim& claim : claims) {
-      const bool is_own =
-          (!claim.job.empty() && claim.job == request_.job) || (place_ && claim.ticket == ticket_);
+      const bool is_own = (!claim.job.empty() && claim.job == request_.job) ||
+                          (queue_file_ && claim.ticket == ticket_);
       if (is_own && !claim.is_waiting) {
         return keep(folder, claim);
       }
@@ -77,12 +77,12 @@ class Claimant {
       }
     }
     if (auto found =
-            before ? std::nullopt : find_free_places(machine_, request_.ranks, policy_, held)) {
+            before ? std::nullopt : find_free_shares(machine_, request_.ranks, policy_, held)) {
       shares_cores_ = std::ranges::any_of(
           held, [&](const Claim& other) { return other.cpus.intersects(found->cpus); });
       return keep(folder, added(folder, std::move(*found)));
     }
-    if (!place_) {
+    if (!queue_file_) {
       enter_queue(folder, claims, own_ticket);
     }
     if (before) {
@@ -104,7 +104,7 @@ class Claimant {
 
   Claim keep(const LockedFolder& folder, const Claim& claim) {
     static_cast<void>(folder.hold(claim));  // for good
-    place_.reset();
+    queue_file_.reset();
     return claim;
   }
 
@@ -112,11 +112,10 @@ class Claimant {
   // another that is queued behind a job which needs those very GPUs.
   void enter_queue(LockedFolder& folder, const std::vector<Claim>& claims,
                    const std::optional<Claim>& own_ticket) {
-    if (!find_free_places(machine_, request_.ranks, policy_, {})) {
+    if (!find_free_shares(machine_, request_.ranks, policy_, {})) {
       throw InputError(
-          "even with no other claim, the host has too few GPUs or cores for {}; start fewer, or "
-          "let "
-          "them share with --ranks-per-gpu",
+          "even with no other claim, the host has too few GPUs or cores for {}; start fewer, lower "
+          "--gpus-per-rank or --cores-per-rank, or let ranks share with --ranks-per-gpu",
           count_of(request_.ranks.ranks.size(), "rank"));
     }
     if (!request_.waits) {
@@ -124,22 +123,18 @@ class Claimant {
     }
     const Claim ticket = own_ticket ? *own_ticket : added(folder, {.is_waiting = true});
     ticket_ = ticket.ticket;
-    place_.emplace(folder.hold(ticket));
+    queue_file_.emplace(folder.hold(ticket));
   }
 
   const Machine& machine_;
   const ClaimRequest& request_;
   const Policy& policy_;
-  std::optional<FileDescriptor> place_;  // in the queue
+  std::optional<FileDescriptor> queue_file_;
   std::size_t ticket_ = 0;
   bool shares_cores_ = false;
 };
 
 }  // namespace
-
-std::string holder_of(const Claim& claim) {
-  return fmt::format("{} (pid {})", claim.command, claim.pid);
-}
 
 std::vector<Claim> current_claims(const std::filesystem::path& folder) {
   return list_directory(folder).empty() ? std::vector<Claim>{} : LockedFolder(folder).live_claims();

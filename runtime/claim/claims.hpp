@@ -27,11 +27,8 @@ struct Claim {
   CpuSet cpus;
 };
 
-// The bus id, and for a partition its place on the device.
+// The bus id, and for a partition its number on the device.
 std::string gpu_label(const Machine& machine, std::size_t gpu);
-
-// "sim (pid 4711)".
-std::string holder_of(const Claim& claim);
 
 // This host's part of the named folder, or else one that only this user can reach. Unless
 // `makes_it`, it may not exist.
@@ -48,9 +45,9 @@ struct ClaimRequest {
   bool waits = false;
 };
 
-// Takes places for all of the job's ranks on this host, or joins the claim that another of them has
-// taken. This process and its descendants hold it from then on. Gives `policy`, narrowed to those
-// places. Throws InputError if there are too few. It warns if its cores are not its alone.
+// Takes GPUs and cores for all of the job's ranks on this host, or joins the claim that another of
+// them has taken. This process and its descendants hold it from then on. Gives `policy`, narrowed
+// to those. Throws InputError if there are too few. It warns if its cores are not its alone.
 Policy take_claim(const std::filesystem::path& folder, const Machine& machine,
                   const ClaimRequest& request, Policy policy, std::vector<Warning>& warnings);
 

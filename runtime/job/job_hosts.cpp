@@ -89,6 +89,15 @@ std::pair<Network, std::size_t> network_of(const Offer& offer, const Options& op
   return {select_hosts(cluster, names), largest_block(cluster)};
 }
 
+std::size_t usable_gpus(const HostSummary& host, const Policy& policy) {
+  const std::size_t present = host.hardware.value_or(Hardware{}).gpus;
+  if (!policy.gpus) {
+    return present;
+  }
+  const auto indices = IndexSet::from_list(join(*policy.gpus));
+  return std::min(present, indices ? indices->size() : policy.gpus->size());
+}
+
 }  // namespace
 
 Offer offered_hosts(const Options& options, const Environment& environment) {
@@ -120,7 +129,7 @@ bool may_have_spare_hosts(const Offer& offer, const Options& options) {
 std::vector<std::string> apply_survey(Offer& offer, const std::vector<HostSummary>& surveyed,
                                       const Options& options) {
   const auto ranks_on = [&](std::size_t host) {
-    const std::size_t for_gpus = surveyed[host].hardware.value_or(Hardware{}).gpus /
+    const std::size_t for_gpus = usable_gpus(surveyed[host], options.policy) /
                                  std::max<std::size_t>(options.policy.gpus_per_rank, 1);
     return std::min(options.ranks_per_host.value_or(offer[host].slots.value_or(for_gpus)),
                     room_on(offer[host]));
@@ -193,10 +202,7 @@ JobHosts take_hosts(Offer offer, const Options& options,
   }
   job.network = hosts_at(offered, indices);
   job.ranks_on = fill_evenly(taken, total);
-  // Schedulers spread most jobs over leaf switches, at little cost.
-  if (!offered.levels.empty() && offered.levels.back().name != "switch") {
-    job.warnings = std::move(choice.warnings);
-  }
+  job.warnings = std::move(choice.warnings);
   return job;
 }
 

@@ -21,21 +21,22 @@ namespace {
 // Finds the machine when it is first needed, and plans each kind of host once.
 class NodePlanner {
  public:
-  NodePlanner(JobPlan& run, const Options& options, const Environment& environment, bool is_here)
-      : run_(run), options_(options), environment_(environment), is_here_(is_here) {}
+  NodePlanner(JobPlan& job_plan, const Options& options, const Environment& environment,
+              bool is_here)
+      : job_plan_(job_plan), options_(options), environment_(environment), is_here_(is_here) {}
 
   std::size_t natural_count() {
     find_machine_once();
-    return natural_rank_count(run_.machine, run_.limits, options_.policy);
+    return natural_rank_count(job_plan_.machine, job_plan_.limits, options_.policy);
   }
 
-  std::shared_ptr<const NodePlan> plan(std::size_t ranks, const Indices& places = {}) {
-    std::shared_ptr<const NodePlan>& node = plans_[{ranks, places}];
+  std::shared_ptr<const NodePlan> plan(std::size_t ranks, const Indices& permutation = {}) {
+    std::shared_ptr<const NodePlan>& node = plans_[{ranks, permutation}];
     if (!node) {
       find_machine_once();
-      NodeJob job = node_job(run_, ranks);
-      job.places = places;
-      node = std::make_shared<NodePlan>(plan_node(run_.machine, job, options_.policy));
+      NodeJob job = node_job(job_plan_, ranks);
+      job.permutation = permutation;
+      node = std::make_shared<NodePlan>(plan_node(job_plan_.machine, job, options_.policy));
     }
     return node;
   }
@@ -45,10 +46,10 @@ class NodePlanner {
   void forget_uuids() {
     find_machine_once();
     std::string chosen = join(options_.policy.gpus.value_or(std::vector<std::string>{}));
-    for (const auto& [name, value] : run_.limits.variables) {
+    for (const auto& [name, value] : job_plan_.limits.variables) {
       chosen += value;
     }
-    for (Gpu& gpu : run_.machine.gpus) {
+    for (Gpu& gpu : job_plan_.machine.gpus) {
       if (gpu.partition != Partition::mig && lower_case(chosen).find("gpu-") == std::string::npos) {
         gpu.uuid.clear();
       }
@@ -57,21 +58,22 @@ class NodePlanner {
 
  private:
   void find_machine_once() {
-    if (!run_.machine.cores.empty()) {
+    if (!job_plan_.machine.cores.empty()) {
       return;
     }
-    run_.machine = find_machine(options_.machine, environment_, options_.policy.gpus_per_rank > 0);
+    job_plan_.machine =
+        find_machine(options_.machine, environment_, options_.policy.gpus_per_rank > 0);
     // This process's own CPUs and devices say nothing about another machine or other hosts.
-    run_.limits = is_here_ ? inherited_limits({.environment = environment_})
-                           : RankLimits{.cpus = all_cpus(run_.machine),
-                                        .variables = inherited_variables(environment_)};
+    job_plan_.limits = is_here_ ? inherited_limits({.environment = environment_})
+                                : RankLimits{.cpus = all_cpus(job_plan_.machine),
+                                             .variables = inherited_variables(environment_)};
     // A script is run later, in another environment.
     if (options_.export_as == Export::script) {
-      run_.limits.variables.clear();
+      job_plan_.limits.variables.clear();
     }
   }
 
-  JobPlan& run_;
+  JobPlan& job_plan_;
   const Options& options_;
   const Environment& environment_;
   bool is_here_;
@@ -106,17 +108,17 @@ Slots slots_of(const JobHosts& hosts, bool with_inside, NodePlanner& nodes) {
   return slots;
 }
 
-// Launchers number a host's ranks in ascending order, so it is the places that are permuted. This
-// sorts the ranks of a host's slots, and gives the slot that each had; nothing if none moved.
+// Launchers number a host's ranks in ascending order, so it is the placements that are permuted.
+// This sorts the ranks of a host's slots, and gives the slot that each had; nothing if none moved.
 Indices sort_into_local_ranks(std::vector<Rank>& ranks) {
   if (std::ranges::is_sorted(ranks)) {
     return {};
   }
-  Indices places(ranks.size());
-  std::iota(places.begin(), places.end(), 0);
-  std::ranges::sort(places, {}, [&](std::size_t slot) { return ranks[slot]; });
+  Indices permutation(ranks.size());
+  std::iota(permutation.begin(), permutation.end(), 0);
+  std::ranges::sort(permutation, {}, [&](std::size_t slot) { return ranks[slot]; });
   std::ranges::sort(ranks);
-  return places;
+  return permutation;
 }
 
 // As apply_survey, where the choice or order of hosts could depend on a survey.
@@ -135,8 +137,8 @@ std::vector<std::string> survey_offer(std::vector<OfferedHost>& offer, const Opt
 
 }  // namespace
 
-NodeJob node_job(const JobPlan& run, std::size_t ranks) {
-  return {std::vector(ranks, run.limits), run.several_hosts};
+NodeJob node_job(const JobPlan& job_plan, std::size_t ranks) {
+  return {std::vector(ranks, job_plan.limits), job_plan.several_hosts};
 }
 
 JobPlan plan_job(const Options& options, const Environment& environment, Detail detail,
@@ -149,53 +151,55 @@ JobPlan plan_job(const Options& options, const Environment& environment, Detail 
   std::vector<OfferedHost> offer = offered_hosts(sized, environment);
   const bool is_here = !options.machine && !options.hosts && !options.hostfile &&
                        offer.size() == 1 && offer.front().name == host_name();
-  JobPlan run;
-  run.notes = survey_offer(offer, sized, survey);
+  JobPlan job_plan;
+  job_plan.notes = survey_offer(offer, sized, survey);
   const bool loses_ssh_options =
       detail == Detail::ranks_only && std::ranges::any_of(offer, &OfferedHost::has_ssh_options);
-  NodePlanner nodes(run, options, environment, is_here);
+  NodePlanner nodes(job_plan, options, environment, is_here);
   JobHosts hosts = take_hosts(std::move(offer), sized, [&] { return nodes.natural_count(); });
-  run.several_hosts = hosts.ranks_on.size() > 1;
-  run.plan.warnings = std::move(hosts.warnings);
-  run.network = hosts.network;
+  job_plan.several_hosts = hosts.ranks_on.size() > 1;
+  job_plan.plan.warnings = std::move(hosts.warnings);
+  job_plan.network = hosts.network;
   if (loses_ssh_options) {
-    run.plan.warnings.push_back({"the hostfile's ports and user names do not reach the launcher",
-                                 "put them in ~/.ssh/config, or use `rankbind mpirun`"});
+    job_plan.plan.warnings.push_back(
+        {"the hostfile's ports and user names do not reach the launcher",
+         "put them in ~/.ssh/config, or use `rankbind mpirun`"});
   }
-  if (run.several_hosts && detail == Detail::placements) {
+  if (job_plan.several_hosts && detail == Detail::placements) {
     nodes.forget_uuids();
   }
 
   const Order order = grid || options.traffic
                           ? order_by_pattern(options, slots_of(hosts, options.order_gpus, nodes),
-                                             run.plan.crossings)
+                                             job_plan.plan.crossings)
                           : block_order(hosts);
   if (options.order_gpus && !options.machine && options.policy.gpus_per_rank > 0 &&
-      run.machine.gpus.empty()) {
-    run.plan.warnings.push_back({"this node has no GPU for --order-gpus to order by",
-                                 "describe the job's hosts with --machine"});
+      job_plan.machine.gpus.empty()) {
+    job_plan.plan.warnings.push_back({"this node has no GPU for --order-gpus to order by",
+                                      "describe the job's hosts with --machine"});
   }
 
   std::map<Indices, std::vector<Rank>> permuted;
   auto next = order.begin();
   for (std::size_t i = 0; i < hosts.ranks_on.size(); ++i) {
     const auto end = next + static_cast<std::ptrdiff_t>(hosts.ranks_on[i]);
-    HostPlan& host = run.plan.hosts.emplace_back(
+    HostPlan& host = job_plan.plan.hosts.emplace_back(
         HostPlan{.name = std::move(hosts.network.hosts[i]), .ranks = {next, end}});
     next = end;
-    const Indices places = sort_into_local_ranks(host.ranks);
-    if (!places.empty()) {
-      std::ranges::copy(host.ranks, std::back_inserter(permuted[places]));
+    const Indices permutation = sort_into_local_ranks(host.ranks);
+    if (!permutation.empty()) {
+      std::ranges::copy(host.ranks, std::back_inserter(permuted[permutation]));
     }
     if (detail == Detail::placements) {
-      host.node = nodes.plan(host.ranks.size(), places);
+      host.node = nodes.plan(host.ranks.size(), permutation);
     }
   }
-  for (auto& [places, ranks] : permuted) {
+  for (auto& [permutation, ranks] : permuted) {
     const bool everywhere = ranks.size() == order.size();
-    run.local_orders.push_back({places, everywhere ? std::vector<Rank>{} : std::move(ranks)});
+    job_plan.local_orders.push_back(
+        {permutation, everywhere ? std::vector<Rank>{} : std::move(ranks)});
   }
-  return run;
+  return job_plan;
 }
 
 }  // namespace rankbind

@@ -15,7 +15,7 @@ struct JobPlan {
   Network network;                 // of the plan's hosts, in their order
   std::vector<std::string> notes;  // on hosts that were left out
   bool several_hosts = false;
-  std::vector<LocalOrder> local_orders;  // for the hosts whose places --order-gpus permutes
+  std::vector<LocalOrder> local_orders;  // for the hosts whose placements --order-gpus permutes
 };
 
 enum class Detail {

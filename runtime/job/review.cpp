@@ -27,10 +27,11 @@ struct Feature {
 constexpr auto features = std::to_array<Feature>({
     {&Hardware::gpus, "GPU", "", "check nvidia-smi or its like there, or leave the odd hosts out"},
     {&Hardware::nics, "live fabric NIC", ", which can make NCCL hang",
-     "mend the ports, or give --nics the ones that all hosts have"},
+     "give --nics the ones that all hosts have, or tell the administrator"},
     {&Hardware::nic_gigabits, "", ", and the slowest link sets the job's pace",
-     "check the cables and ports, or leave the odd hosts out", true},
-    {&Hardware::cores, "core", "", "bring offline CPUs back, or leave the odd hosts out"},
+     "leave the odd hosts out, or ask the administrator to check their cables", true},
+    {&Hardware::cores, "core", "",
+     "leave the odd hosts out, or ask the administrator about offline CPUs"},
 });
 
 std::string amount_text(const Feature& feature, std::size_t amount) {
@@ -78,20 +79,19 @@ void review_feature(const Feature& feature, const Hosts& hosts, std::vector<Warn
   }
 }
 
-// "rackA" from "rackA.gb01". Leaf switches give nothing, as most jobs span several.
+// Leaf switches give nothing, as most jobs span several.
 std::string_view block_name(const HostSummary& host) {
-  const std::string_view address = host.address.address;
-  return host.address.pattern == "block.node" ? address.substr(0, address.find('.'))
-                                              : std::string_view{};
+  return block_of(host.address);
 }
 
 // No host tells how large its block is, so the job's fullest one stands for a whole block.
 template <typename BlockOf>
-std::vector<Warning> review_blocks(const Hosts& hosts, std::string_view kind, BlockOf block_of) {
+std::vector<Warning> review_blocks(const Hosts& hosts, std::string_view kind,
+                                   BlockOf name_of_block) {
   std::unordered_map<std::string_view, std::size_t> sizes;
   std::size_t fullest = 1;
   for (const HostSummary& host : hosts) {
-    const std::string_view block = std::invoke(block_of, host);
+    const std::string_view block = std::invoke(name_of_block, host);
     if (block.empty()) {
       return {};
     }

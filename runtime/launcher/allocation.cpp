@@ -5,7 +5,7 @@
 #include "runtime/apply/affinity.hpp"
 #include "runtime/apply/memory.hpp"
 #include "runtime/launcher/open_mpi.hpp"
-#include "runtime/machine/linux_devices.hpp"
+#include "runtime/machine/gpu_access.hpp"
 #include "runtime/planner/given_plans.hpp"
 #include "runtime/planner/gpu_lists.hpp"
 #include "runtime/planner/node_planner.hpp"

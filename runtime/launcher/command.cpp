@@ -93,16 +93,39 @@ bool python_finds_rankbind(const std::string& python, const Environment& environ
   return trim(capture({python, "-B", "-c", script}, environment, longest_probe).out) == "True";
 }
 
-bool needs_librankbind(const std::string& file, const std::string& head, Environment environment) {
+// A command's program, with the variables that `env` gives it.
+struct Program {
+  std::filesystem::path file;
+  std::string head;
+  Environment environment;
+};
+
+std::optional<Program> program_behind_prefixes(Words command,
+                                               const std::vector<std::string>& folders,
+                                               Environment environment) {
+  const std::size_t first = skip_prefixes(command);
+  for (const std::string& word : command.first(first)) {
+    if (const std::size_t equals = word.find('='); equals != std::string::npos) {
+      environment[word.substr(0, equals)] = word.substr(equals + 1);
+    }
+  }
+  const auto file = find_program(command[first], folders);
+  if (!file) {
+    return std::nullopt;
+  }
+  return Program{*file, head_of(*file, header_bytes), std::move(environment)};
+}
+
+bool needs_library(Program program, std::string_view library) {
   Dl_info loader{};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0 ||
-      head.find(base_name(loader.dli_fname)) == std::string::npos) {
-    return false;  // it is static, and some versions of the loader would run it
+      program.head.find(base_name(loader.dli_fname)) == std::string::npos) {
+    return false;  // it is not for this loader; if it is static, the loader might run it
   }
-  environment.erase("LD_PRELOAD");
-  return capture({loader.dli_fname, "--list", file}, environment, longest_probe)
-             .out.find("librankbind.so") != std::string::npos;
+  program.environment.erase("LD_PRELOAD");
+  return capture({loader.dli_fname, "--list", program.file}, program.environment, longest_probe)
+             .out.find(library) != std::string::npos;
 }
 
 }  // namespace
@@ -196,23 +219,22 @@ bool chooses_own_threads(Words words) {
 }
 
 bool uses_rankbind_api(Words command, const std::vector<std::string>& folders,
-                       Environment environment) {
-  const std::size_t first = skip_prefixes(command);
-  for (const std::string& word : command.first(first)) {
-    if (const std::size_t equals = word.find('='); equals != std::string::npos) {
-      environment[word.substr(0, equals)] = word.substr(equals + 1);
-    }
-  }
-  const auto file = find_program(command[first], folders);
-  if (!file) {
+                       const Environment& environment) {
+  const auto program = program_behind_prefixes(command, folders, environment);
+  if (!program) {
     return false;
   }
-  const std::string head = head_of(*file, header_bytes);
-  const Arguments interpreter = interpreter_of(head);
+  const Arguments interpreter = interpreter_of(program->head);
   const std::string runs =
-      interpreter.empty() || is_python(*file) ? file->string() : interpreter[0];
-  return is_python(runs) ? python_finds_rankbind(runs, environment)
-                         : needs_librankbind(*file, head, std::move(environment));
+      interpreter.empty() || is_python(program->file) ? program->file.string() : interpreter[0];
+  return is_python(runs) ? python_finds_rankbind(runs, program->environment)
+                         : needs_library(*program, "librankbind.so");
+}
+
+bool is_linked_to_mpi(Words command, const std::vector<std::string>& folders,
+                      const Environment& environment) {
+  const auto program = program_behind_prefixes(command, folders, environment);
+  return program && needs_library(*program, "libmpi.so");
 }
 
 }  // namespace rankbind

@@ -38,6 +38,10 @@ bool chooses_own_threads(Words words);
 // Whether the program needs librankbind, or is a Python program that can import rankbind. Finding
 // out takes a process.
 bool uses_rankbind_api(Words command, const std::vector<std::string>& folders,
-                       Environment environment);
+                       const Environment& environment);
+
+// Whether the program is dynamically linked to an MPI. That too takes a process.
+bool is_linked_to_mpi(Words command, const std::vector<std::string>& folders,
+                      const Environment& environment);
 
 }  // namespace rankbind

@@ -18,8 +18,17 @@ bool mpirun_started(const Environment& environment, const std::string& program) 
   return !program.empty() && base_name(started_program(environment)) == base_name(program);
 }
 
+bool mpirun_spawned(const Environment& environment) {
+  return environment.contains("OMPI_PARENT_PORT");
+}
+
 bool is_single_program(const Environment& environment) {
-  return lookup(environment, "OMPI_NUM_APP_CTX") == "1" && !was_spawned(environment);
+  return lookup(environment, "OMPI_NUM_APP_CTX") == "1" && !mpirun_spawned(environment);
+}
+
+bool mpirun_demands_finalize(const Environment& environment) {
+  return !environment.contains("OMPI_MCA_orte_allowed_exit_without_sync") &&
+         !environment.contains("PRTE_MCA_prte_allowed_exit_without_sync");
 }
 
 // Version 4 puts --path in a variable. Version 5 puts it before the first program's name.
@@ -150,6 +159,8 @@ const LauncherRules open_mpi_rules{.started = mpirun_started,
                                    .has_one_program = is_single_program,
                                    .program_folders = mpirun_folders,
                                    .judge_mask = judge_mpirun_mask,
+                                   .spawned = mpirun_spawned,
+                                   .demands_finalize = mpirun_demands_finalize,
                                    .fences_some_ranks = true};
 
 // Local rank n gets the n-th core or, with --use-hwthread-cpus, hardware thread; or else a whole
@@ -173,16 +184,6 @@ bool has_open_mpis_default_shape(const Machine& machine, const CpuGrant& grant,
   return (local_rank < cores.size() && is(machine.cores[cores[local_rank]].cpus)) ||
          (local_rank < threads.size() && is(CpuSet::of({threads[local_rank]}))) || is(cache) ||
          is(domain_cpus(machine, own.domain)) || is(socket_cpus(machine, grant.mask));
-}
-
-bool was_spawned(const Environment& environment) {
-  return environment.contains("OMPI_PARENT_PORT");
-}
-
-bool demands_finalize(const Environment& environment) {
-  return environment.contains("OMPI_COMMAND") &&
-         !environment.contains("OMPI_MCA_orte_allowed_exit_without_sync") &&
-         !environment.contains("PRTE_MCA_prte_allowed_exit_without_sync");
 }
 
 bool is_open_mpi(std::string_view identity) {

@@ -15,12 +15,6 @@ extern const LauncherRules open_mpi_rules;
 bool has_open_mpis_default_shape(const Machine& machine, const CpuGrant& grant,
                                  std::size_t local_rank);
 
-// Whether MPI_Comm_spawn started this process.
-bool was_spawned(const Environment& environment);
-
-// Whether this is a rank of an mpirun that fails a job for a missing MPI_Finalize.
-bool demands_finalize(const Environment& environment);
-
 // By the name of mpirun's file, or the text of its --version.
 bool is_open_mpi(std::string_view identity);
 

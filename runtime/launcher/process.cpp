@@ -75,8 +75,8 @@ const Launcher* find_launcher(int pid, Launchers candidates, Process& process) {
   const Launcher* innermost = candidates.front();
   for (const Launcher* outer : candidates) {
     // Only PyTorch's variables are commonly copied from another launcher's.
-    if (std::string_view(innermost->local_rank) == "LOCAL_RANK" &&
-        std::string_view(outer->local_rank) != "LOCAL_RANK" &&
+    if (rankbind_sets_pytorch_variables(innermost) != 0 &&
+        rankbind_sets_pytorch_variables(outer) == 0 &&
         repeats(innermost, outer, process.environment)) {
       innermost = outer;
     }
@@ -135,6 +135,16 @@ std::optional<Warning> complete_launch(Process& process) {
                   "share the node, so the program runs unbound",
                   *variable),
       "export LOCAL_RANK and LOCAL_WORLD_SIZE in each rank, or use mpirun or srun"};
+}
+
+bool was_spawned(const Process& process) {
+  const auto spawned = rules_of(process.launch.launcher).spawned;
+  return spawned != nullptr && spawned(process.environment);
+}
+
+bool must_finalize(const Process& process) {
+  const auto demands = rules_of(process.launch.launcher).demands_finalize;
+  return demands != nullptr && demands(process.environment);
 }
 
 std::vector<std::string> program_folders(const Process& process) {

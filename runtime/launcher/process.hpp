@@ -42,6 +42,12 @@ Process observe_process(int pid, Environment environment, const std::string& pro
 // still cannot be placed.
 std::optional<Warning> complete_launch(Process& process);
 
+// Whether MPI_Comm_spawn started it.
+bool was_spawned(const Process& process);
+
+// Whether its launcher fails a job in which a rank exits without MPI_Finalize.
+bool must_finalize(const Process& process);
+
 // Where the launcher would look for a program.
 std::vector<std::string> program_folders(const Process& process);
 

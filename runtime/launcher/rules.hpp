@@ -24,6 +24,10 @@ struct LauncherRules {
   bool (*binds_gpus)(const Environment&) = nullptr;
   // Whether the rank's memory policy is one that the launcher made to suit its mask.
   bool (*binds_local_memory)(const Environment&) = nullptr;
+  // Whether MPI_Comm_spawn started this process.
+  bool (*spawned)(const Environment&) = nullptr;
+  // Whether the launcher fails a job in which a rank exits without MPI_Finalize.
+  bool (*demands_finalize)(const Environment&) = nullptr;
   // Whether its PMIx server completes a fence among some of a job's ranks. Slurm 22.05's does not.
   bool fences_some_ranks = false;
 };

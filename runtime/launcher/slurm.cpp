@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "runtime/network/host_list.hpp"
 #include "runtime/planner/gpu_lists.hpp"
@@ -29,21 +30,28 @@ constexpr OptionSyntax srun_syntax{
     .joins_short_values = true,
 };
 
-std::size_t slurm_local_size(const Environment& environment) {
-  // "4(x2),3": two nodes with four tasks, then one with three.
-  const std::string counts = lookup(environment, "SLURM_STEP_TASKS_PER_NODE").value_or("");
-  if (auto node = count_variable(environment, "SLURM_NODEID")) {
-    for (const std::string_view run : split(counts, ",")) {
-      const std::vector<std::string_view> parts = split(run, "(x)");
-      const std::size_t nodes =
-          parts.size() > 1 ? parse_integer<std::size_t>(parts[1]).value_or(0) : 1;
-      if (*node < nodes && !parts.empty()) {
-        return parse_integer<std::size_t>(parts[0]).value_or(0);
-      }
-      *node -= nodes;
+// One count a host, from Slurm's form "4(x2),3": two hosts with 4, then one with 3.
+std::optional<std::vector<std::size_t>> expand_counts(std::string_view text) {
+  std::vector<std::size_t> counts;
+  for (const std::string_view item : split(text, ",")) {
+    const std::size_t mark = item.ends_with(')') ? item.find("(x") : std::string_view::npos;
+    const auto count = parse_integer<std::uint16_t>(item.substr(0, mark));
+    const auto times = parse_integer<std::size_t>(
+        mark == std::string_view::npos ? "1" : item.substr(mark + 2, item.size() - mark - 3));
+    if (!count || !times || *times > host_limit - counts.size()) {
+      return std::nullopt;
     }
+    counts.insert(counts.end(), *times, *count);
   }
-  return split(lookup(environment, "SLURM_GTIDS").value_or(""), ",").size();
+  return counts;
+}
+
+std::size_t slurm_local_size(const Environment& environment) {
+  const auto counts = expand_counts(lookup(environment, "SLURM_STEP_TASKS_PER_NODE").value_or(""));
+  const auto node = count_variable(environment, "SLURM_NODEID");
+  return counts && node && *node < counts->size()
+             ? (*counts)[*node]
+             : split(lookup(environment, "SLURM_GTIDS").value_or(""), ",").size();
 }
 
 // srun looks in the working directory too.
@@ -97,48 +105,17 @@ void read_slurm_masks(const Process& process, CpuGrant& grant) {
   }
 }
 
-// Which of these variables tell depends on Slurm's version.
-bool slurm_binds_gpus(const Environment& environment) {
-  const auto value = [&](const char* name) { return lookup(environment, name).value_or(""); };
-  const std::string binding =
-      value("SLURMD_TRES_BIND") + value("SLURM_TRES_BIND") + value("SLURM_GPU_BIND");
-  if (mentions_any(binding, "closest map mask per_task single")) {
-    return true;
-  }
-  const auto on_node = slurm_gpus_on_node(environment);
-  for (const GpuVendor vendor : {GpuVendor::amd, GpuVendor::nvidia, GpuVendor::intel}) {
-    if (const std::string list = value(gpu_list_variable(vendor)); on_node && !list.empty()) {
-      return split(list, ",").size() < *on_node;
-    }
-  }
-  return environment.contains("SLURM_GPUS_PER_TASK") ||
-         mentions_any(value("SLURM_TRES_PER_TASK"), "gpu");
-}
-
-// One count a host, from Slurm's form "4(x2),3". Nothing if the variable is not set.
+// One count for each of `hosts`. Nothing if the variable is not set.
 std::optional<std::vector<std::size_t>> counts_in(const Environment& environment,
                                                   std::string_view variable, std::size_t hosts) {
   const std::optional<std::string> text = lookup(environment, variable);
   if (!text) {
     return std::nullopt;
   }
-  const auto misfit = [&] {
-    return InputError("{}={} does not give a count for each of the job's {}; correct or unset it",
-                      variable, in_quotes(*text), count_of(hosts, "host"));
-  };
-  std::vector<std::size_t> counts;
-  for (const std::string_view item : split(*text, ",")) {
-    const std::size_t mark = item.ends_with(')') ? item.find("(x") : std::string_view::npos;
-    const auto count = parse_integer<std::uint16_t>(item.substr(0, mark));
-    const auto times = parse_integer<std::size_t>(
-        mark == std::string_view::npos ? "1" : item.substr(mark + 2, item.size() - mark - 3));
-    if (!count || !times || *times > hosts - counts.size()) {
-      throw misfit();
-    }
-    counts.insert(counts.end(), *times, *count);
-  }
-  if (counts.size() != hosts) {
-    throw misfit();
+  auto counts = expand_counts(*text);
+  if (!counts || counts->size() != hosts) {
+    throw InputError("{}={} does not give a count for each of the job's {}; correct or unset it",
+                     variable, in_quotes(*text), count_of(hosts, "host"));
   }
   return counts;
 }
@@ -194,6 +171,25 @@ const LauncherRules slurm_rules{.local_size = slurm_local_size,
                                 .judge_mask = read_slurm_masks,
                                 .binds_gpus = slurm_binds_gpus,
                                 .binds_local_memory = slurm_binds_local_memory};
+
+// Which of these variables tell depends on Slurm's version, from 22.05 on.
+bool slurm_binds_gpus(const Environment& environment) {
+  const auto value = [&](const char* name) { return lookup(environment, name).value_or(""); };
+  const std::string binding =
+      value("SLURMD_TRES_BIND") + value("SLURM_TRES_BIND") + value("SLURM_GPU_BIND");
+  if (mentions_any(binding, "closest map mask per_task single")) {
+    return true;
+  }
+  const auto on_node = slurm_gpus_on_node(environment);
+  // Backwards, since NVIDIA's variable may only be filtering what AMD's has left.
+  for (const GpuVendorTraits& vendor : std::views::reverse(gpu_vendors)) {
+    if (const std::string list = value(vendor.list_variable); on_node && !list.empty()) {
+      return split(list, ",").size() < *on_node;
+    }
+  }
+  return environment.contains("SLURM_GPUS_PER_TASK") ||
+         mentions_any(value("SLURM_TRES_PER_TASK"), "gpu");
+}
 
 std::optional<std::size_t> slurm_gpus_on_node(const Environment& environment) {
   return parse_integer<std::size_t>(lookup(environment, "SLURM_GPUS_ON_NODE").value_or(""));

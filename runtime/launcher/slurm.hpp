@@ -14,6 +14,9 @@ namespace rankbind {
 
 extern const LauncherRules slurm_rules;
 
+// Whether each task was given GPUs of its own.
+bool slurm_binds_gpus(const Environment& environment);
+
 // How many GPUs the step has on this node.
 std::optional<std::size_t> slurm_gpus_on_node(const Environment& environment);
 

@@ -65,7 +65,7 @@ WayIn way_into_mpirun(Words command, const Environment& environment) {
 bool can_go_in_front(Words command) {
   return runs_one_of(mpi_launchers, command) || runs_one_of("srun", command) ||
          std::ranges::any_of(launcher_table(), [&](const Launcher& launcher) {
-           return std::string_view(launcher.local_rank) == "LOCAL_RANK" &&
+           return rankbind_sets_pytorch_variables(&launcher) != 0 &&
                   runs_one_of(launcher.programs, command);
          });
 }

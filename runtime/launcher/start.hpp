@@ -11,6 +11,11 @@
 
 namespace rankbind {
 
+// From the rankbind in front of a launcher to those in its ranks. srun passes on any variable, but
+// mpirun, unasked, only those with this prefix.
+constexpr const char* rank_settings_variable = "OMPI_RANKBIND_SETTINGS";
+constexpr const char* off_on_all_hosts_variable = "OMPI_RANKBIND_OFF";
+
 // With neither agent variables nor programs, the way in is the preload shim.
 struct WayIn {
   // Variables that name a command for the launcher to put before every program.

@@ -66,6 +66,10 @@ const struct Launcher rankbind_launchers[] = {
 
 static const char* const remote_shells = "rsh ssh sshd";
 
+int rankbind_sets_pytorch_variables(const struct Launcher* launcher) {
+  return strcmp(launcher->local_rank, RANKBIND_PYTORCH_LOCAL_RANK) == 0;
+}
+
 const char* rankbind_find_variable(char* const* envp, const char* name) {
   const size_t length = strlen(name);
   for (; length > 0 && *envp != NULL; ++envp) {

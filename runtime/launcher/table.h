@@ -34,6 +34,12 @@ struct Launcher {
  * The last rows have no local size. They show that a process is a rank, but not how to place it. */
 extern const struct Launcher rankbind_launchers[];
 
+/* PyTorch's launchers give the local rank in this variable, and their programs select the GPU of
+ * that number. Scripts under other launchers often set it too. */
+#define RANKBIND_PYTORCH_LOCAL_RANK "LOCAL_RANK"
+
+int rankbind_sets_pytorch_variables(const struct Launcher* launcher);
+
 /* Null if it is not set. */
 const char* rankbind_find_variable(char* const* envp, const char* name);
 

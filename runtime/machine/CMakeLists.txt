@@ -27,7 +27,8 @@ rankbind_add_module(smi_matrix
   PUBLIC rankbind_machine)
 
 rankbind_add_module(description
-  SOURCES builtin_machines.cpp description_block.cpp description_reader.cpp description_writer.cpp
+  SOURCES builtin_machines.cpp description_block.cpp description_lists.cpp description_reader.cpp
+          description_writer.cpp
   PUBLIC rankbind_machine
   PRIVATE rankbind_network rankbind_toml)
 
@@ -44,8 +45,9 @@ file(CONFIGURE OUTPUT builtin_machines.inc CONTENT "@builtins@" @ONLY)
 target_include_directories(rankbind_description PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 rankbind_add_module(discovery
-  SOURCES discovery.cpp hwloc_devices.cpp hwloc_objects.cpp hwloc_processors.cpp hwloc_source.cpp
-          ip_interfaces.cpp linux_devices.cpp linux_nics.cpp machine_file.cpp site_files.cpp
+  SOURCES discovery.cpp gpu_access.cpp hwloc_devices.cpp hwloc_objects.cpp hwloc_processors.cpp
+          hwloc_source.cpp ip_interfaces.cpp linux_devices.cpp linux_nics.cpp machine_file.cpp
+          site_files.cpp
   PUBLIC rankbind_machine
   PRIVATE rankbind_description rankbind_devices rankbind_nccl_topology rankbind_nvml
           rankbind_smi_matrix PkgConfig::hwloc pugixml::pugixml)

@@ -6,13 +6,17 @@
 
 #include "runtime/machine/description.hpp"
 #include "runtime/machine/description_block.hpp"
+#include "runtime/machine/description_lists.hpp"
 #include "runtime/machine/file_limits.hpp"
-#include "runtime/network/host_list.hpp"
 
 namespace rankbind {
 namespace {
 
 using description::Block;
+using description::read_bridges;
+using description::read_names;
+using description::read_ports;
+using description::signed_numbers;
 using description::Value;
 
 constexpr std::size_t max_threads_per_core = 16;
@@ -39,11 +43,6 @@ void fill_numbers(std::vector<Item>& items, Field Item::* field, const Block& bl
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     items[i].*field = static_cast<Field>(numbers[i]);
   }
-}
-
-std::vector<int> signed_numbers(const Value& value) {
-  const std::vector<unsigned> numbers = value.numbers();
-  return {numbers.begin(), numbers.end()};
 }
 
 void allow_one_of(const Block& block, const std::vector<std::string>& keys) {
@@ -73,53 +72,6 @@ std::size_t device_count(const Block& block, std::size_t limit,
     }
   }
   return longest;
-}
-
-std::vector<int> read_bridges(const Value& value) {
-  std::vector<int> bridges;
-  const std::string path = value.text();
-  for (const std::string_view piece : split(path, "/")) {
-    const std::optional<int> id = parse_integer<int>(piece);
-    if (!id || *id < 0 || bridges.size() == max_bridge_depth) {
-      value.refuse(fmt::format("is not a path of up to {} bridge numbers; write it like \"0/1/2\"",
-                               max_bridge_depth));
-    }
-    bridges.push_back(*id);
-  }
-  return bridges;
-}
-
-std::vector<int> read_ports(const Value& value) {
-  std::vector<int> ports = value.is_word("none") ? std::vector<int>{} : signed_numbers(value);
-  if (std::set(ports.begin(), ports.end()).size() != ports.size() ||
-      std::ranges::any_of(ports, [](int port) { return port > 255; })) {
-    value.refuse("is not a list of ports; name each once, from 0 to 255");
-  }
-  return ports;
-}
-
-// Each name may have ranges, as in "mlx5_[0-7]".
-std::vector<std::string> read_names(const Value& list) {
-  std::vector<std::string> names;
-  for (const Value& item : list.items()) {
-    const std::string text = item.text();
-    if (text.find('[') == std::string::npos) {
-      names.push_back(item.name());
-      continue;
-    }
-    std::vector<std::string> range;
-    try {
-      range = expand_host_list(text);
-    } catch (const InputError&) {
-      item.refuse("is not a range of names; write it like \"mlx5_[0-7]\"");
-    }
-    if (names.size() + range.size() > max_nics || !std::ranges::all_of(range, is_plain_name)) {
-      item.refuse(fmt::format("does not give at most {} names of {}; shorten it", max_nics,
-                              plain_name_rule));
-    }
-    names.insert(names.end(), range.begin(), range.end());
-  }
-  return names;
 }
 
 class Reader {
@@ -368,10 +320,7 @@ class Reader {
   }
 
   void check_identity(const Block& block, const Gpu& gpu) {
-    const bool needs_nvidia = gpu.partition == Partition::mig || gpu.partition == Partition::mps;
-    if ((needs_nvidia && gpu.vendor != GpuVendor::nvidia) ||
-        (gpu.partition == Partition::amd && gpu.vendor != GpuVendor::amd) ||
-        (gpu.partition == Partition::tile && gpu.vendor != GpuVendor::intel)) {
+    if (vendor_of(gpu.partition).value_or(gpu.vendor) != gpu.vendor) {
       block.refuse(fmt::format("has {} partitions on a GPU of {}; set 'vendor' to match",
                                name_of(gpu.partition), name_of(gpu.vendor)));
     }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "runtime/machine/file_limits.hpp"
+#include "runtime/machine/gpu_access.hpp"
 #include "runtime/machine/hwloc_source.hpp"
 #include "runtime/machine/linux_devices.hpp"
 #include "runtime/machine/linux_nics.hpp"
@@ -17,7 +18,7 @@ namespace rankbind {
 namespace {
 
 // Where NCCL looks when nothing names a file.
-constexpr const char* default_vendor_file = "/var/run/nvidia-topologyd/virtualTopology.xml";
+constexpr const char* default_nccl_file = "/var/run/nvidia-topologyd/virtualTopology.xml";
 
 // Whether hwloc describes some other machine, of which this kernel knows nothing. Sites also use
 // these variables to cache this one, and then say so.
@@ -60,11 +61,11 @@ void ask_nvml(Machine& machine) {
   }
 }
 
-// VMs often show the NUMA node of each GPU, yet hide which NIC shares its switch.
+// VMs often show the NUMA domain of each GPU, yet hide which NIC shares its switch.
 bool hides_wiring(const Machine& machine) {
   const auto on_a_switch = [&](const Gpu& gpu) {
-    return std::ranges::any_of(
-        machine.nics, [&](const Nic& nic) { return shared_bridges(gpu.place, nic.place) > 1; });
+    return std::ranges::any_of(machine.nics,
+                               [&](const Nic& nic) { return on_one_switch(gpu.place, nic.place); });
   };
   return std::ranges::any_of(machine.gpus, [](const Gpu& gpu) { return !gpu.place.known; }) ||
          (!machine.gpus.empty() && !machine.nics.empty() &&
@@ -72,7 +73,7 @@ bool hides_wiring(const Machine& machine) {
 }
 
 // Empty if there is none.
-std::string vendor_file(const Machine& machine, const Environment& environment, bool is_here) {
+std::string nccl_file(const Machine& machine, const Environment& environment, bool is_here) {
   if (const auto named = lookup(environment, "NCCL_TOPO_FILE")) {
     return *named;
   }
@@ -83,12 +84,11 @@ std::string vendor_file(const Machine& machine, const Environment& environment, 
     return setting->value;
   }
   std::error_code ignored;
-  return is_here && std::filesystem::exists(default_vendor_file, ignored) ? default_vendor_file
-                                                                          : "";
+  return is_here && std::filesystem::exists(default_nccl_file, ignored) ? default_nccl_file : "";
 }
 
 // The variable is NCCL's, so a file that is of no use here does not stop the job.
-void apply_vendor_file(Machine& machine, const std::string& file) {
+void apply_nccl_file(Machine& machine, const std::string& file) {
   try {
     const std::string text = read_text_file(file, "NCCL_TOPO_FILE", max_machine_file_bytes);
     if (!apply_nccl_locality(machine, parse_nccl_topology(text, file))) {
@@ -122,9 +122,9 @@ Machine find_machine(const std::optional<std::string>& file_or_name, const Envir
   if (needs_wiring || !machine.nics.empty()) {
     machine.site_settings = read_site_settings(environment);
   }
-  if (const std::string file = needs_wiring ? vendor_file(machine, environment, is_here) : "";
+  if (const std::string file = needs_wiring ? nccl_file(machine, environment, is_here) : "";
       !file.empty()) {
-    apply_vendor_file(machine, file);
+    apply_nccl_file(machine, file);
   }
   if (with_gpu_details && is_here) {
     ask_nvml(machine);

@@ -1,4 +1,6 @@
-// All that differs between GPU vendors. A new vendor is a value of the enum and its row.
+// The facts that differ between GPU vendors. A new vendor is a value of the enum and its row. Rules
+// that are more than a fact are in linux_devices.cpp, gpu_access.cpp, hwloc_devices.cpp and
+// planner/gpu_lists.cpp.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +18,7 @@ enum class GpuVendor { nvidia, amd, intel };
 struct GpuVendorTraits {
   const char* name;
   const char* link_name;
+  bool has_nccl;  // or a port of it
 
   unsigned pci_vendor;
   bool accelerators_are_gpus;            // its devices of that PCI class
@@ -44,6 +47,7 @@ inline constexpr std::array hip_lists{"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVIC
 inline constexpr auto gpu_vendors = std::to_array<GpuVendorTraits>({
     {.name = "NVIDIA",
      .link_name = "NVLink",
+     .has_nccl = true,
      .pci_vendor = pci::vendor_nvidia,
      .accelerators_are_gpus = true,
      .drivers = nvidia_drivers,
@@ -56,6 +60,7 @@ inline constexpr auto gpu_vendors = std::to_array<GpuVendorTraits>({
      .index_value = "PCI_BUS_ID"},
     {.name = "AMD",
      .link_name = "XGMI link",
+     .has_nccl = true,
      .pci_vendor = pci::vendor_amd,
      .accelerators_are_gpus = true,
      .drivers = amd_drivers,

@@ -77,8 +77,8 @@ void add_gpus(hwloc_obj_t device, GpuVendor vendor, std::vector<Gpu>& gpus) {
   const bool amd = vendor == GpuVendor::amd;
   const std::vector<hwloc_obj_t> parts = children_named(device, traits(vendor).hwloc_device);
   if (vendor == GpuVendor::intel && !parts.empty()) {
-    // The card is ze0, and its tiles ze0.0 and ze0.1 below it. Under the flat hierarchy, the tiles
-    // stand for the card.
+    // From hwloc 2.7, the card is ze0, and its tiles ze0.0 and ze0.1 below it. Under the flat
+    // hierarchy, the tiles stand for the card.
     add_tiles(gpu, std::max(parts.size(), children_named(parts.front(), "ze").size()), gpus);
     return;
   }
@@ -203,7 +203,7 @@ void mark_hidden_locality(Machine& machine) {
   for (const Gpu& gpu : machine.gpus) {
     devices.insert(gpu.bus_id);
     const auto shares_switch = [&](const auto& other) {
-      return other.bus_id != gpu.bus_id && shared_bridges(gpu.place, other.place) > 1;
+      return other.bus_id != gpu.bus_id && on_one_switch(gpu.place, other.place);
     };
     switch_seen |= std::ranges::any_of(machine.gpus, shares_switch) ||
                    std::ranges::any_of(machine.nics, shares_switch);

@@ -54,7 +54,8 @@ std::vector<Kind> read_kinds(hwloc_topology_t topology) {
     kinds.push_back({to_cpus(cpus.get()), std::string(facts["CoreType"]),
                      static_cast<double>(fact("LinuxCapacity")) * fact("FrequencyMaxMHz")});
   }
-  // hwloc gives up ranking them where two tie, as a chip's favoured cores do with the rest.
+  // hwloc 2.4 to 2.14 gives up ranking them where two tie, as a chip's favoured cores do with the
+  // rest (hwloc__cpukinds_check_duplicate_rankings).
   if (efficiency < 0) {
     std::ranges::stable_sort(kinds, std::greater{}, &Kind::speed);
   }
@@ -75,8 +76,8 @@ void assign_kinds(const std::vector<Kind>& kinds, std::vector<Core>& cores) {
   }
 }
 
-// hwloc lends a memory-only node the CPUs beside it. A CPU's own node is the tightest around it,
-// and ordinary memory before any other kind.
+// hwloc 2.4 to 2.14 lends a memory-only node the CPUs beside it. A CPU's own node is the tightest
+// around it, and ordinary memory before any other kind.
 hwloc_obj_t home_node(const std::vector<hwloc_obj_t>& nodes, unsigned cpu) {
   const auto rank = [](hwloc_obj_t node) {
     const std::string_view subtype = or_empty(node->subtype);

@@ -40,7 +40,7 @@ Machine convert(const Topology& topology, const std::vector<PciAddress>& known_g
   return machine;
 }
 
-// The damage that hwloc 2.9 is known to crash on.
+// Damage that hwloc accepts before 2.14 (hwloc__xml_import_object), and that 2.9 crashes on.
 bool lacks_essentials(const std::string& xml) {
   pugi::xml_document document;
   document.load_string(xml.c_str());

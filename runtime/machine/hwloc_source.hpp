@@ -13,7 +13,7 @@ namespace rankbind {
 Machine discover_with_hwloc(bool with_devices, const std::vector<PciAddress>& known_gpus = {});
 
 // From hwloc's XML, version 1 or 2. Throws InputError, which starts with `source`.
-// hwloc crashes on some damaged files, so with `may_fork` a child process tries it first.
+// hwloc 2.9 crashes on some damaged files, so with `may_fork` a child process tries it first.
 Machine read_hwloc_xml(const std::string& xml, const std::string& source, bool may_fork = true);
 
 }  // namespace rankbind

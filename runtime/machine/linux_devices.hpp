@@ -19,10 +19,4 @@ std::vector<PciAddress> amd_compute_cards(const std::filesystem::path& root = "/
 // Adds ROCm's devices, order and links, and Intel's tiles. Drops the GPUs that are held for a VM.
 void add_gpu_facts(Machine& machine, const std::filesystem::path& root = "/");
 
-// The GPUs that a device cgroup or a container keeps from this process. Opens none of them.
-std::vector<PciAddress> denied_gpus(const std::filesystem::path& root = "/");
-
-// Those of NVIDIA's GPUs, and of those with DRM render nodes, that a process has open.
-std::vector<PciAddress> gpus_opened_by(int pid, const std::filesystem::path& root = "/");
-
 }  // namespace rankbind

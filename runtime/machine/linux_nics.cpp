@@ -13,6 +13,7 @@ namespace rankbind {
 namespace {
 
 namespace fs = std::filesystem;
+using sysfs::read_hexadecimal;
 using sysfs::read_value;
 
 // A port's table has hundreds of entries, which the kernel fills from the start.
@@ -62,16 +63,12 @@ std::vector<std::string> open_verbs_devices(const fs::path& root) {
 // UCX connects only ports of one prefix and partition. Separate fabrics often keep the default for
 // both, so the subnet manager's address counts too.
 std::string infiniband_subnet(const fs::path& port) {
-  const auto hexadecimal = [&](const char* file) {
-    const std::string text = read_value(port / file);  // "0xffff"
-    return parse_integer<unsigned>(text.substr(text.find('x') + 1), 16).value_or(0);
-  };
   constexpr unsigned without_membership = 0x7fff;
   const std::string prefix = subnet_prefix(read_value(port / "gids/0"));
-  return prefix.empty()
-             ? ""
-             : fmt::format("{}/pkey-{:x}/sm-{}", prefix,
-                           hexadecimal("pkeys/0") & without_membership, hexadecimal("sm_lid"));
+  return prefix.empty() ? ""
+                        : fmt::format("{}/pkey-{:x}/sm-{}", prefix,
+                                      read_hexadecimal(port / "pkeys/0") & without_membership,
+                                      read_hexadecimal(port / "sm_lid"));
 }
 
 // The address may be on a VLAN or a bond, which the port's GID table names.
@@ -110,7 +107,7 @@ bool read_rdma_device(const fs::path& root, const std::vector<IpInterface>& inte
   if (!nic.live_ports.empty() && (layer == "InfiniBand" || nic.kind == NicKind::roce)) {
     nic.subnet =
         layer == "InfiniBand" ? infiniband_subnet(port) : ethernet_subnet(port, interfaces);
-    // UCX drives no iWARP adapter, which is "4: RNIC".
+    // UCX 1.12 to 1.22 drives no iWARP adapter, which is "4: RNIC".
     if (nic.subnet.empty() || !read_value(device / "node_type").ends_with("CA")) {
       lower_status(nic, NicStatus::unchecked);
     }

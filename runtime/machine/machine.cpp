@@ -164,6 +164,11 @@ unsigned link_bandwidth(const Machine& machine, const PciAddress& a, const PciAd
   return found ? link->gigabytes_per_second : 0;
 }
 
+std::size_t partition_index(const Machine& machine, std::size_t gpu) {
+  const auto first = std::ranges::find(machine.gpus, machine.gpus[gpu].bus_id, &Gpu::bus_id);
+  return gpu - (first - machine.gpus.begin());
+}
+
 std::size_t shared_bridges(const Place& a, const Place& b) {
   return std::ranges::mismatch(a.bridges, b.bridges).in1 - a.bridges.begin();
 }

@@ -60,6 +60,13 @@ constexpr auto words(Partition /*tag*/) {
   return std::array{"none", "MIG", "MPS", "AMD", "tile"};
 }
 
+// Whose GPUs can be divided so; anyone's can be whole.
+constexpr std::optional<GpuVendor> vendor_of(Partition partition) {
+  using enum GpuVendor;
+  return std::to_array<std::optional<GpuVendor>>({{}, nvidia, nvidia, amd, intel})
+      .at(number(partition));
+}
+
 // One locality domain of a GPU: what a rank is given. An undivided device has one. The domains of a
 // divided device each have their own identity, and share its bus id and place.
 struct Gpu {
@@ -159,6 +166,19 @@ unsigned link_bandwidth(const Machine& machine, const PciAddress& a, const PciAd
 
 // How many bridges, from the top, two places have in common.
 std::size_t shared_bridges(const Place& a, const Place& b);
+
+inline bool on_one_switch(const Place& a, const Place& b) {
+  return shared_bridges(a, b) > 1;
+}
+
+// Its name, or else its bus id. It serves for a machine's NICs and a plan's.
+template <typename AnyNic>
+std::string nic_label(const AnyNic& nic) {
+  return nic.name.empty() ? to_string(nic.bus_id) : nic.name;
+}
+
+// Which of its device's partitions a GPU is; 0 for a whole device.
+std::size_t partition_index(const Machine& machine, std::size_t gpu);
 
 // Whether two NICs are ports of one card.
 bool on_one_card(const Nic& a, const Nic& b);

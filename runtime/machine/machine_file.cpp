@@ -55,7 +55,7 @@ MachineFile load_xml(const std::string& text, const std::string& file, const std
         "`lstopo -i FILE --whole-io --export-xml-flags v2 NEW.xml`",
         source, in_quotes(top.attribute("version").value()));
   }
-  // hwloc's built-in parser accepts XML only as hwloc writes it, with no comments for instance.
+  // hwloc's built-in parser (topology-xml-nolibxml.c, 2.4 to 2.14) takes no comments, for instance.
   std::ostringstream plain;
   top.print(plain, "  ");
   return read_hwloc_xml(plain.str(), source, may_fork);

@@ -120,7 +120,7 @@ class Reader {
     NcclDomain domain;
     const int id = integer(cpu, "numaid");
     if (!cpu.attribute("numaid") || id < -1 || std::cmp_greater_equal(id, id_limit)) {
-      refuse(cpu, "numaid", fmt::format("is not a NUMA node; write -1 to {}", id_limit - 1));
+      refuse(cpu, "numaid", fmt::format("is not a NUMA domain; write -1 to {}", id_limit - 1));
     }
     domain.id = id < 0 ? std::nullopt : std::optional(static_cast<NumaId>(id));
     if (std::ranges::find(topology_.domains, domain.id, &NcclDomain::id) !=

@@ -1,4 +1,4 @@
-// All that differs between kinds of NIC. A new kind is a value of the enum and its row.
+// The facts that differ between kinds of NIC. A new kind is a value of the enum and its row.
 #pragma once
 
 #include <algorithm>
@@ -35,11 +35,14 @@ struct NicKindTraits {
   const char* policy_variable;  // a library's own choice of NICs, which a filter would upset
 };
 
+constexpr const char* ucx_nic_variable = "UCX_NET_DEVICES";
+constexpr const char* nccl_nic_variable = "NCCL_IB_HCA";
+
 inline constexpr auto nic_kinds = std::to_array<NicKindTraits>({
     {.name = "InfiniBand",
      .dedicated = true,
      .pci_classes = {pci::class_infiniband, pci::class_infiniband_bus},
-     .variable = "UCX_NET_DEVICES",
+     .variable = ucx_nic_variable,
      .syntax = NicSyntax::ports},
     {.name = "Omni-Path",
      .dedicated = true,
@@ -59,7 +62,7 @@ inline constexpr auto nic_kinds = std::to_array<NicKindTraits>({
      .lists_must_be_equal = true,
      .variable_reaches_nccl = true,
      .policy_variable = "MPICH_OFI_NIC_POLICY"},
-    {.name = "RoCE", .variable = "UCX_NET_DEVICES", .syntax = NicSyntax::ports},
+    {.name = "RoCE", .variable = ucx_nic_variable, .syntax = NicSyntax::ports},
     {.name = "EFA",
      .pci_vendors = {pci::vendor_amazon},
      .variable = "FI_EFA_IFACE",

@@ -62,7 +62,7 @@ NvmlFault describe_fault(Status status, const std::string& function, const std::
     case Status::gpu_is_lost:
     case Status::reset_required:
       return {"NVML reports that " + subject + " is lost or needs a reset, so it is left out",
-              "have it reset"};
+              "ask the administrator to reset it"};
     case Status::no_permission:
     case Status::blocked_by_system:
       return {"NVML refused " + function + " for " + subject + ", so some GPU facts are unknown",

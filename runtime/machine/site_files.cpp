@@ -13,9 +13,9 @@ namespace fs = std::filesystem;
 
 using SettingsByName = std::map<std::string_view, SiteSetting>;
 
-constexpr std::array<std::string_view, 3> ucx_settings{"UCX_NET_DEVICES", "UCX_TLS",
+constexpr std::array<std::string_view, 3> ucx_settings{ucx_nic_variable, "UCX_TLS",
                                                        "UCX_WARN_INVALID_CONFIG"};
-constexpr std::array<std::string_view, 2> nccl_settings{"NCCL_IB_HCA", "NCCL_TOPO_FILE"};
+constexpr std::array<std::string_view, 2> nccl_settings{nccl_nic_variable, "NCCL_TOPO_FILE"};
 
 // Lines of NAME=value. UCX's sections can hold for some CPUs only; here every one counts, since the
 // worst that follows is a variable that rankbind leaves unset.
@@ -54,7 +54,7 @@ std::optional<fs::path> folder_with(const Environment& environment, const char* 
 // In UCX's order, in which the later wins (ucs_config_parse_config_files).
 std::vector<fs::path> ucx_folders(const Environment& environment, const fs::path& root) {
   std::vector<fs::path> folders{root / "etc/ucx"};
-  // It also looks beside its library: in etc up to 1.13, and in etc/ucx today. Which library a
+  // It also looks beside its library: in etc up to 1.16, and in etc/ucx from 1.17. Which library a
   // program will load is not known, so these are the ones that a module would have set up.
   for (const auto& installed :
        {folder_with(environment, "PATH", "mpirun"), folder_with(environment, "PATH", "ucx_info"),

@@ -72,7 +72,7 @@ class DomainFinder {
           matrix_.source);
     }
     if (taken_.size() > max_cpus || domains_.size() > max_numa_domains) {
-      throw InputError("{} is over the limit of {} CPUs or {} NUMA nodes; give one node's matrix",
+      throw InputError("{} is over the limit of {} CPUs or {} NUMA domains; give one node's matrix",
                        matrix_.source, max_cpus, max_numa_domains);
     }
     for (const auto& [id, cpus] : domains_) {
@@ -84,7 +84,7 @@ class DomainFinder {
     }
     if (guessed_ && domains_.size() > 1) {
       machine_.warnings.push_back(
-          {"nvidia-smi does not say which NUMA node holds which CPUs, so they are taken in order",
+          {"nvidia-smi does not say which NUMA domain holds which CPUs, so they are taken in order",
            "compare with lscpu, and correct a description saved with `rankbind machine --save`"});
     }
   }
@@ -109,7 +109,7 @@ class DomainFinder {
       CpuSet& domain = domains_[gpu.nodes.first()];
       domain |= fresh;
       if (!domain.includes(gpu.cpus)) {
-        throw InputError("{} puts CPUs {} in NUMA node {} and in another; paste it again",
+        throw InputError("{} puts CPUs {} in NUMA domain {} and in another; paste it again",
                          matrix_.source, in_quotes((gpu.cpus - domain).to_list()),
                          number(gpu.nodes.first()));
       }
@@ -142,7 +142,7 @@ class DomainFinder {
   bool guessed_ = false;
 };
 
-// A NIC is beside the CPUs of the GPUs that it reaches most directly, within their NUMA node.
+// A NIC is beside the CPUs of the GPUs that it reaches most directly, within their NUMA domain.
 CpuSet cpus_beside(const SmiMatrix& matrix, std::size_t device) {
   CpuSet cpus = matrix.devices[device].cpus;
   for (const SmiPath limit : {SmiPath::bridges, SmiPath::numa_node}) {
@@ -207,12 +207,12 @@ void add_caveats(const SmiMatrix& matrix, Machine& machine) {
   std::vector<std::string> unplaced;
   for (const Nic& nic : machine.nics) {
     if (!nic.place.known) {
-      unplaced.push_back(nic.name.empty() ? to_string(nic.bus_id) : nic.name);
+      unplaced.push_back(nic_label(nic));
     }
   }
   if (!unplaced.empty()) {
     machine.warnings.push_back(
-        {fmt::format("the place of each NIC that shares no GPU's NUMA node is unknown ({})",
+        {fmt::format("the locality of each NIC that shares no GPU's NUMA domain is unknown ({})",
                      join(unplaced, ", ")),
          "add its `numa` to a saved description"});
   }

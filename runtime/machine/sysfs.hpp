@@ -17,6 +17,12 @@ inline std::string read_value(const std::filesystem::path& path) {
   return std::string(trim(read_kernel_file(path).value_or("")));
 }
 
+// From "0x10de"; 0 where it cannot be read.
+inline unsigned read_hexadecimal(const std::filesystem::path& path) {
+  const std::string text = read_value(path);
+  return parse_integer<unsigned>(text.substr(text.find('x') + 1), 16).value_or(0);
+}
+
 inline std::filesystem::path device_directory(const std::filesystem::path& root,
                                               const PciAddress& address) {
   return root / "sys/bus/pci/devices" / to_string(address);

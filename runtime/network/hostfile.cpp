@@ -31,13 +31,16 @@ HostLine parse_host_line(const std::vector<KeyValue>& words, const Lines& lines)
   const std::string_view first = words.front().key;
   const std::size_t colon = first.find(':');
   HostLine line{.name = first.substr(0, colon)};
-  if (colon != std::string_view::npos) {
-    line.slots = parse_slots(first.substr(colon + 1));
-  }
-  if (!is_host_name(line.name) || !words.front().value.empty() ||
-      (colon != std::string_view::npos && !line.slots)) {
+  if (!is_host_name(line.name) || !words.front().value.empty()) {
     throw InputError("{}: {} is no host name; write one host a line, as in 'n1 slots=4'",
                      lines.where(), in_quotes(first));
+  }
+  if (colon != std::string_view::npos) {
+    line.slots = parse_slots(first.substr(colon + 1));
+    if (!line.slots) {
+      throw InputError("{}: {} needs a count of slots after its ':', up to {}", lines.where(),
+                       in_quotes(first), slot_limit);
+    }
   }
   for (std::size_t i = 1; i < words.size(); ++i) {
     std::string key = lower_case(words[i].key);
@@ -108,31 +111,23 @@ std::vector<OfferedHost> read_hostfile(const std::filesystem::path& path) {
 
 std::vector<OfferedHost> parse_hosts_option(std::string_view list) {
   std::vector<OfferedHost> hosts;
-  std::string all_names;
-  std::size_t start = 0;
-  for (std::size_t at = 0, depth = 0; at <= list.size(); ++at) {
-    const char letter = at < list.size() ? list[at] : ',';
-    depth = letter == '[' || (depth > 0 && letter != ']') ? 1 : 0;
-    if (at < list.size() && (depth > 0 || (letter != ',' && letter != ' '))) {
-      continue;
-    }
-    const std::string_view part = list.substr(start, at - start);
-    const std::string_view names = part.substr(0, part.find(':'));
+  std::vector<std::string> all_names;
+  for (const std::string_view part : split_outside_brackets(list, ", ")) {
+    const std::string_view names = all_names.emplace_back(part.substr(0, part.find(':')));
     const auto slots = names == part ? std::nullopt : parse_slots(part.substr(names.size() + 1));
     if (names != part && slots.value_or(0) == 0) {
-      throw InputError("--hosts: {} has no count of slots after its ':'; write it as in a:4,b:4",
-                       in_quotes(part));
+      throw InputError("--hosts: {} needs from 1 to {} slots after its ':', as in a:4,b:4",
+                       in_quotes(part), slot_limit);
     }
-    for (std::string& name : part.empty() ? std::vector<std::string>{} : expand_host_list(names)) {
+    for (std::string& name : expand_host_list(names)) {
       hosts.push_back({std::move(name), slots});
     }
-    all_names.append(names).append(",");
-    start = at + 1;
     if (hosts.size() > host_limit) {
       break;
     }
   }
-  static_cast<void>(expand_host_list(all_names));  // it refuses a repeated host, none, or too many
+  // It refuses a repeated host, none, or too many.
+  static_cast<void>(expand_host_list(join(all_names)));
   return hosts;
 }
 

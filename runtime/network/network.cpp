@@ -81,6 +81,10 @@ std::vector<std::string_view> groups_above(const TopologyAddress& host) {
   return names;
 }
 
+bool names_blocks(const TopologyAddress& host) {
+  return host.pattern.starts_with("block");
+}
+
 // Merges the groups of `outer` that one group of `inner` spans. Ids are below the member count.
 void merge_spanned(Groups& outer, const Groups& inner) {
   constexpr std::uint32_t unseen = std::numeric_limits<std::uint32_t>::max();
@@ -155,13 +159,18 @@ Network select_hosts(const Network& cluster, const std::vector<std::string>& hos
   return network;
 }
 
+std::string_view block_of(const TopologyAddress& host) {
+  const std::vector<std::string_view> names = groups_above(host);
+  return names.size() == 1 && names_blocks(host) ? names.front() : std::string_view{};
+}
+
 Network network_from_addresses(std::vector<std::string> hosts,
                                const std::vector<TopologyAddress>& addresses) {
   std::vector<std::vector<std::string_view>> names_at_height;
   bool blocks = false;
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     const std::vector<std::string_view> names = groups_above(addresses.at(host));
-    blocks = blocks || addresses[host].pattern.starts_with("block");
+    blocks = blocks || names_blocks(addresses[host]);
     for (std::size_t height = 0; height < names.size(); ++height) {
       if (height == names_at_height.size()) {
         names_at_height.emplace_back(hosts.size());

@@ -61,6 +61,9 @@ struct TopologyAddress {
   bool operator==(const TopologyAddress&) const = default;
 };
 
+// "rackA" from "rackA.gb01"; empty unless the address is of a block.
+std::string_view block_of(const TopologyAddress& host);
+
 // One address a host. A host whose address is missing or malformed counts as far from all others,
 // since a launch must not fail over it.
 Network network_from_addresses(std::vector<std::string> hosts,

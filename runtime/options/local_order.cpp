@@ -36,11 +36,11 @@ std::vector<LocalOrder> parse_local_orders(std::string_view text) {
   std::vector<LocalOrder> orders;
   for (const std::string_view item : split(text, "/")) {
     const std::size_t at = item.find('@');
-    LocalOrder order{.places = numbers_in<std::size_t>(item.substr(0, at))};
+    LocalOrder order{.permutation = numbers_in<std::size_t>(item.substr(0, at))};
     if (at != std::string_view::npos) {
       order.ranks = numbers_in<Rank>(item.substr(at + 1));
     }
-    std::vector<std::size_t> sorted = order.places;
+    std::vector<std::size_t> sorted = order.permutation;
     std::ranges::sort(sorted);
     if (sorted.back() >= sorted.size() || std::ranges::adjacent_find(sorted) != sorted.end()) {
       refuse();
@@ -56,7 +56,7 @@ std::vector<LocalOrder> parse_local_orders(std::string_view text) {
 std::string to_string(const std::vector<LocalOrder>& orders) {
   std::vector<std::string> items;
   for (const LocalOrder& order : orders) {
-    std::string& item = items.emplace_back(fmt::format("{}", fmt::join(order.places, ",")));
+    std::string& item = items.emplace_back(fmt::format("{}", fmt::join(order.permutation, ",")));
     for (std::size_t i = 0; i < order.ranks.size(); ++i) {
       item += fmt::format("{}{}", i == 0 ? '@' : ',', number(order.ranks[i]));
     }
@@ -64,11 +64,11 @@ std::string to_string(const std::vector<LocalOrder>& orders) {
   return join(items, "/");
 }
 
-std::vector<std::size_t> places_for(const std::vector<LocalOrder>& orders, Rank rank) {
+std::vector<std::size_t> permutation_for(const std::vector<LocalOrder>& orders, Rank rank) {
   const auto found = std::ranges::find_if(orders, [&](const LocalOrder& order) {
     return order.ranks.empty() || std::ranges::count(order.ranks, rank) > 0;
   });
-  return found == orders.end() ? std::vector<std::size_t>{} : found->places;
+  return found == orders.end() ? std::vector<std::size_t>{} : found->permutation;
 }
 
 }  // namespace rankbind

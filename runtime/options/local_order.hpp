@@ -1,4 +1,5 @@
-// The value of --local-order, by which `rankbind run` tells each host how to permute its places.
+// The value of --local-order, by which `rankbind run` tells each host how to permute its
+// placements.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +12,8 @@
 namespace rankbind {
 
 struct LocalOrder {
-  std::vector<std::size_t> places;  // as NodeJob::places
-  std::vector<Rank> ranks;          // those whose hosts it is for; none stands for all
+  std::vector<std::size_t> permutation;  // as NodeJob::permutation
+  std::vector<Rank> ranks;               // those whose hosts it is for; none stands for all
 };
 
 // "0,2,1,3", or several that each name their ranks: "0,2,1@0,1,2/1,0@3,4". Throws InputError,
@@ -21,7 +22,7 @@ std::vector<LocalOrder> parse_local_orders(std::string_view text);
 
 std::string to_string(const std::vector<LocalOrder>& orders);
 
-// Those of the first order that is for `rank`; none if no order is.
-std::vector<std::size_t> places_for(const std::vector<LocalOrder>& orders, Rank rank);
+// That of the first order that is for `rank`; none if no order is.
+std::vector<std::size_t> permutation_for(const std::vector<LocalOrder>& orders, Rank rank);
 
 }  // namespace rankbind

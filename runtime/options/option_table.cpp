@@ -70,21 +70,6 @@ std::vector<std::string> name_list(Text text) {
   return {names.begin(), names.end()};
 }
 
-// Its entries, but for the commas and spaces inside the brackets of a range.
-std::vector<Text> nic_entries(Text text) {
-  std::vector<Text> entries;
-  std::ptrdiff_t open_ranges = 0;
-  for (const Text piece : split(text, ",; \t")) {
-    if (open_ranges > 0) {
-      entries.back() = {entries.back().begin(), piece.end()};
-    } else {
-      entries.push_back(piece);
-    }
-    open_ranges += std::ranges::count(piece, '[') - std::ranges::count(piece, ']');
-  }
-  return entries;
-}
-
 // As in UCX and NCCL, a "^" in front excludes the whole list. Further on it excludes one entry.
 std::vector<std::string> nic_list(Text text) {
   if (lower_case(text) == "none") {
@@ -92,7 +77,7 @@ std::vector<std::string> nic_list(Text text) {
   }
   const bool all_excluded = text.starts_with('^');
   std::vector<std::string> nics;
-  for (Text entry : nic_entries(text.substr(all_excluded ? 1 : 0))) {
+  for (Text entry : split_outside_brackets(text.substr(all_excluded ? 1 : 0), ",; \t")) {
     const std::string mark = all_excluded || entry.starts_with('^') ? "^" : "";
     entry.remove_prefix(entry.starts_with('^') ? 1 : 0);
     std::vector<std::string> names{std::string(entry)};
@@ -218,7 +203,7 @@ constexpr std::array all_options = std::to_array<OptionSpec>({
      "Keep the neighbours of this row-major grid of ranks together",
      [](Options& o, Text t) { o.grid = not_empty(t); }},
     {Topic::pattern, "periodic", optional_value, "LIST", ordering, Shapes::nothing,
-     "The grid wraps round in every dimension, or as =1,0,1 says",
+     "Make the grid periodic in every dimension, or in some, as with --periodic=1,0,1",
      [](Options& o, Text t) { o.periodic = parse_yes_or_no(t).value_or(true) ? not_empty(t) : ""; }},
     {Topic::pattern, "weights", value, "LIST", ordering, Shapes::nothing,
      "What a rank sends to one neighbour along each dimension of the grid",
@@ -239,23 +224,24 @@ constexpr std::array all_options = std::to_array<OptionSpec>({
     {Topic::placement, "nics", value, "LIST", placing | command::machine, Shapes::host_plan,
      "Use only these NICs (names, mlx5_[0-7], mlx5_* or bus ids), all but ^LIST, or none",
      [](Options& o, Text t) { o.policy.nics = nic_list(t); }},
-    {Topic::placement, "gpus-per-rank", value, "N", placing, Shapes::own_place,
+    // Each program of an MPMD job may have its own.
+    {Topic::placement, "gpus-per-rank", value, "N", placing, Shapes::nothing,
      "1 (default); 0 for a CPU-only job; more for the best-linked sets; all to leave none idle",
      [](Options& o, Text t) { set_gpus_per_rank(o.policy, t); }},
     {Topic::placement, "ranks-per-gpu", value, "N", placing, Shapes::plan,
-     "Up to N ranks, or claims, are meant to share a GPU",
+     "Let up to N ranks, or claiming jobs, share a GPU without a warning",
      [](Options& o, Text t) { o.policy.ranks_per_gpu = count_in(t, 1, 256); }},
     {Topic::placement, "cpu-only-ranks", value, "LIST", placing, Shapes::plan,
      "Local ranks that need no GPU, such as 0 or last",
      [](Options& o, Text t) { o.policy.cpu_only_ranks = local_ranks(t); }},
     {Topic::placement, "gpu-visibility", value, "WORD", placing, Shapes::plan,
-     "own (default); all (own first); ordered (position = local rank); unchanged",
+     "own (default); all (own first); ordered (at the local rank; torchrun's default); unchanged",
      [](Options& o, Text t) { o.policy.gpu_visibility = one_of<GpuVisibility>(t); }, choices<GpuVisibility>},
     {Topic::placement, "gpu-choice", value, "WORD", placing, Shapes::plan,
      "With fewer ranks than GPUs: linked (default), pack or spread",
      [](Options& o, Text t) { o.policy.gpu_choice = one_of<GpuChoice>(t); }, choices<GpuChoice>},
     {Topic::placement, "spare-cores", value, "WORD", placing, Shapes::plan,
-     "Cores beside no GPU in use: idle (default); borrow from domains with no GPU; all",
+     "Cores near no GPU in use: idle (default); borrow those of NUMA domains with no GPU; use all",
      [](Options& o, Text t) { o.policy.spare_cores = one_of<SpareCores>(t); }, choices<SpareCores>},
     {Topic::placement, "cores-per-rank", value, "N", placing, Shapes::plan,
      "Give each rank this many cores, not an even share",
@@ -311,10 +297,10 @@ constexpr std::array all_options = std::to_array<OptionSpec>({
      "Write JSON, not a table",
      [](Options& o, Text t) { o.json = yes_or_no(t); }},
     {Topic::output, "explain", flag, "", command::plan, Shapes::nothing,
-     "Give distances and reasons, and compare with the usual script",
+     "Give distances and reasons, and compare with the usual `GPU = local rank` script",
      [](Options& o, Text t) { o.explain = yes_or_no(t); }},
     {Topic::output, "svg", path, "FILE", command::plan, Shapes::nothing,
-     "Also draw the plan; with --explain, beside the usual script's",
+     "Also draw the plan; with --explain, draw that script's placement too",
      [](Options& o, Text t) { o.svg = not_empty(t); }},
     {Topic::output, "export", value, "WORD", command::plan, Shapes::nothing,
      "rankfile, srun (masks), script, hostfile (SLURM_HOSTFILE) or cray (rank order)",
@@ -338,7 +324,7 @@ constexpr std::array all_options = std::to_array<OptionSpec>({
      [](Options& /*o*/, Text t) { not_empty(t); }},
 
     {Topic::internal, "local-order", value, "LIST", command::exec, Shapes::plan,
-     "How `rankbind run --order-gpus` tells each host to permute its places",
+     "How `rankbind run --order-gpus` tells each host to permute its ranks' placements",
      [](Options& o, Text t) { o.local_orders = parse_local_orders(t); }},
 });
 // clang-format on

@@ -38,7 +38,6 @@ constexpr auto words(Topic /*tag*/) {
 // Ranks that plan together must have been given the same options, as far as those shape the plan.
 enum class Shapes {
   nothing,
-  own_place,  // each rank may have its own value
   host_plan,  // it names hardware, so it may differ between hosts
   plan
 };

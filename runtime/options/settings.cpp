@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "runtime/launcher/table.h"
 #include "runtime/options/option_table.hpp"
 #include "runtime/options/plugin_variables.h"
 #include "runtime/support/files.hpp"
@@ -164,6 +165,7 @@ Settings parse_config(std::string_view text, const fs::path& file) {
 Settings parse_plugin_options(std::string_view text) {
   Settings settings;
   Setting* last = nullptr;
+  bool takes_list = false;
   for (std::string_view word : split(text, ", \t")) {
     word.remove_prefix(std::min(word.find_first_not_of('-'), word.size()));
     const std::size_t equals = word.find('=');
@@ -174,13 +176,19 @@ Settings parse_plugin_options(std::string_view text) {
       *last = {equals != std::string_view::npos ? std::string(word.substr(equals + 1))
                : option->takes_next_word()      ? ""
                                                 : "true",
-               "--rankbind's " + name};
+               "the rankbind plugin's " + name};
       last = equals != std::string_view::npos || option->takes_next_word() ? last : nullptr;
-    } else if (last != nullptr && equals == std::string_view::npos) {
-      last->text += (last->text.empty() ? "" : ",") + std::string(word);  // more of a list
-    } else if (name != "on") {
+      takes_list = option->value_name == "LIST";
+    } else if (last != nullptr && equals == std::string_view::npos &&
+               (takes_list || last->text.empty())) {
+      last->text += (last->text.empty() ? "" : ",") + std::string(word);  // more of its value
+    } else if (const auto on = parse_yes_or_no(word)) {
+      if (!*on) {
+        settings["off"] = {"true", "the rankbind plugin"};
+      }
+    } else {
       const auto meant = closest_option(name);
-      throw InputError("--rankbind: unknown option {}; {}", in_quotes(name),
+      throw InputError("the rankbind plugin has no option {}; {}", in_quotes(name),
                        meant ? "did you mean " + *meant + "?" : "see `rankbind --help`");
     }
   }
@@ -230,8 +238,8 @@ Options resolve_options(unsigned command, const Settings& flags, const Environme
         "which belongs to the program; save it to a file",
         settings.at("machine").origin);
   }
-  // PyTorch programs select the device whose number is in this variable.
-  if (!options.given.contains("gpu-visibility") && environment.contains("LOCAL_RANK")) {
+  if (!options.given.contains("gpu-visibility") &&
+      environment.contains(RANKBIND_PYTORCH_LOCAL_RANK)) {
     options.policy.gpu_visibility = GpuVisibility::ordered;
   }
   return options;

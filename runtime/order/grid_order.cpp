@@ -64,7 +64,7 @@ class GridSplitter {
                              const Sizes& sizes) const {
     const Traffic traffic = traffic_.among(ranks);
     Shortlist shortlist(traffic);
-    if (std::optional<Groups> boxes = saw_into_boxes(region, sizes)) {
+    if (std::optional<Groups> boxes = cut_into_boxes(region, sizes)) {
       shortlist.offer(std::move(*boxes));
     }
     shortlist.offer(consecutive_parts(sizes));

@@ -156,8 +156,8 @@ std::vector<Warning> review_split(std::string_view kind, std::size_t hosts, std:
     return {};
   }
   return {
-      {fmt::format("the job's {} hosts are split over {} {}{} where {} would hold them", hosts,
-                   blocks, kind, kind.ends_with("ch") ? "es" : "s", needed),
+      {fmt::format("the job's {} hosts are split over {} {}s where {} would hold them", hosts,
+                   blocks, kind, needed),
        "ask the scheduler for hosts that lie together, as with sbatch --segment or --switches"}};
 }
 
@@ -205,7 +205,8 @@ HostChoice choose_hosts(const Network& offered, std::size_t count, std::size_t s
 
   HostChoice choice{.network = taken_hosts(offered, blocks)};
   const std::size_t full_room = std::max(full_block, largest_block(offered)) / segment * segment;
-  if (!offered.levels.empty()) {
+  // Schedulers spread most jobs over leaf switches, at little cost.
+  if (!offered.levels.empty() && offered.levels.back().name != "switch") {
     choice.warnings = review_split(offered.levels.back().name, count, fewest, full_room);
   }
   return choice;

@@ -20,8 +20,9 @@ struct HostChoice {
 // the fewest groups above those, and from the smallest that suffice, so that large ones stay free.
 // Each run of `segment` hosts lies in one block. Throws InputError if that cannot be done.
 //
-// It warns if the job is split over more blocks than it needs. `full_block` is the most hosts that
-// a block of the cluster has (see largest_block); 0 stands for the most that one offers.
+// It warns if the job is split over more blocks than it needs, unless they are leaf switches.
+// `full_block` is the most hosts that a block of the cluster has (see largest_block); 0 stands for
+// the most that one offers.
 HostChoice choose_hosts(const Network& offered, std::size_t count, std::size_t segment = 1,
                         std::size_t full_block = 0);
 

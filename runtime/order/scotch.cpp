@@ -6,7 +6,7 @@
 #include <future>
 #include <mutex>
 
-// After the standard headers: older versions use their types without including them.
+// After <cstdio>: up to at least 7.0.8, it uses FILE and includes nothing.
 #include <scotch.h>
 
 // Scotch reports through these two, which its user supplies. A failure also shows in the status
@@ -88,7 +88,7 @@ bool map_with_seed(Graph& graph, Target& target, Strategy& strategy, int seed, S
 }
 #else
 // Scotch 6 has no contexts: its random state is global, and its threads are fixed when it is built.
-// Some builds bind the calling thread, so that must not be the program's own.
+// 6.1.3 can bind the calling thread (common_thread.c), so that must not be the program's own.
 bool map_with_seed(Graph& graph, Target& target, Strategy& strategy, int seed, SCOTCH_Num* parts) {
   SCOTCH_randomSeed(seed);
   SCOTCH_randomReset();

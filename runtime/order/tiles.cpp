@@ -7,16 +7,16 @@ namespace rankbind {
 namespace {
 
 // The best first cut of one box.
-struct Sawing {
+struct GuillotineCut {
   Amount surface = std::numeric_limits<Amount>::max();
   std::uint32_t dimension = 0;
   std::uint32_t thickness = 0;  // 0 for a box that is one part
 };
 
 // Dynamic programming over the extents of every box that holds a whole number of parts.
-class SawingTable {
+class GuillotineTable {
  public:
-  SawingTable(const Region& region, std::uint32_t part_size)
+  GuillotineTable(const Region& region, std::uint32_t part_size)
       : region_(region), part_size_(part_size), table_(region.cells.size()) {
     // In row-major order, every box comes after the boxes that fit inside it.
     for (Point box : region.cells) {
@@ -24,12 +24,12 @@ class SawingTable {
         ++length;
       }
       if (volume_of(box) % part_size == 0) {
-        table_[index_of(box)] = best_sawing(box);
+        table_[index_of(box)] = best_cut(box);
       }
     }
   }
 
-  [[nodiscard]] const Sawing& at(const Point& box) const { return table_[index_of(box)]; }
+  [[nodiscard]] const GuillotineCut& at(const Point& box) const { return table_[index_of(box)]; }
 
  private:
   [[nodiscard]] std::size_t index_of(Point box) const {
@@ -39,11 +39,11 @@ class SawingTable {
     return index_in(region_.extent, box);
   }
 
-  [[nodiscard]] Sawing best_sawing(const Point& box) const {
+  [[nodiscard]] GuillotineCut best_cut(const Point& box) const {
     if (volume_of(box) == part_size_) {
       return {.surface = surface_of(box, region_)};
     }
-    Sawing best;
+    GuillotineCut best;
     for (std::uint32_t d = 0; d < dimension_limit; ++d) {
       const auto area = static_cast<std::uint32_t>(volume_of(box) / box[d]);
       const std::uint32_t step = part_size_ / std::gcd(part_size_, area);
@@ -62,7 +62,7 @@ class SawingTable {
 
   const Region& region_;
   std::uint32_t part_size_;
-  std::vector<Sawing> table_;
+  std::vector<GuillotineCut> table_;
 };
 
 void fill_box(const Region& region, const Point& corner, const Point& box, std::uint32_t part,
@@ -94,27 +94,27 @@ void collect_tiles(const Point& extent, Point tile, std::size_t dimension, std::
 
 }  // namespace
 
-std::optional<Groups> saw_into_boxes(const Region& region, const Sizes& sizes) {
+std::optional<Groups> cut_into_boxes(const Region& region, const Sizes& sizes) {
   if (region.cells.size() != volume_of(region.extent) || sizes.front() != sizes.back()) {
     return std::nullopt;
   }
-  const SawingTable table(region, sizes.front());
+  const GuillotineTable table(region, sizes.front());
   Groups parts(region.cells.size());
   std::uint32_t next_part = 0;
   std::vector<std::pair<Point, Point>> pending{{Point{}, region.extent}};
   while (!pending.empty()) {
     auto [corner, box] = pending.back();
     pending.pop_back();
-    const Sawing& sawing = table.at(box);
-    if (sawing.thickness == 0) {
+    const GuillotineCut& cut = table.at(box);
+    if (cut.thickness == 0) {
       fill_box(region, corner, box, next_part++, parts);
       continue;
     }
     Point slab = box;
-    slab[sawing.dimension] = sawing.thickness;
+    slab[cut.dimension] = cut.thickness;
     pending.emplace_back(corner, slab);
-    corner[sawing.dimension] += sawing.thickness;
-    box[sawing.dimension] -= sawing.thickness;
+    corner[cut.dimension] += cut.thickness;
+    box[cut.dimension] -= cut.thickness;
     pending.emplace_back(corner, box);
   }
   return parts;

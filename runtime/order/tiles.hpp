@@ -8,9 +8,9 @@
 
 namespace rankbind {
 
-// The best way to saw a full box into equal parts, one straight cut after another. The parts may
+// The best way to divide a full box into equal parts by guillotine cuts. The parts may
 // differ in shape. Nothing if the region is no box or the sizes differ.
-std::optional<Groups> saw_into_boxes(const Region& region, const Sizes& sizes);
+std::optional<Groups> cut_into_boxes(const Region& region, const Sizes& sizes);
 
 // The `count` boxes of this volume that leave the least cut when packed into the region.
 std::vector<Point> best_tiles(const Region& region, std::uint32_t volume, std::size_t count);

@@ -10,14 +10,12 @@ namespace {
 
 AssignedGpu describe_gpu(const Locality& locality, const std::vector<int>& islands,
                          const CpuSet& cpus, int ordinal, std::size_t index) {
-  const std::vector<Gpu>& gpus = locality.machine().gpus;
-  const Gpu& gpu = gpus[index];
-  const auto first_of_device = std::ranges::find(gpus, gpu.bus_id, &Gpu::bus_id);
+  const Gpu& gpu = locality.machine().gpus[index];
   return {.index = index,
           .bus_id = gpu.bus_id,
           .uuid = gpu.uuid,
           .ordinal = ordinal,
-          .domain = static_cast<int>(&gpu - &*first_of_device),
+          .domain = static_cast<int>(partition_index(locality.machine(), index)),
           .island = islands[index],
           .distance = locality.cpus_to_gpu(cpus, index)};
 }

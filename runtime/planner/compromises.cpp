@@ -20,17 +20,6 @@ struct Review {
   const std::vector<Assignment>& ranks;
   Indices used_gpus;
 
-  template <typename Test>
-  [[nodiscard]] IndexSet ranks_where(Test test) const {
-    IndexSet found;
-    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-      if (test(ranks[rank])) {
-        found.insert(rank);
-      }
-    }
-    return found;
-  }
-
   [[nodiscard]] bool keeps_cpus() const {
     return std::ranges::any_of(job.ranks,
                                [](const RankLimits& own) { return own.kept_cpus.has_value(); });
@@ -42,9 +31,7 @@ struct Review {
   }
 };
 
-using Finding = std::optional<Warning>;
-
-Finding shared_cores(const Review& review) {
+MaybeWarning shared_cores(const Review& review) {
   CoreSet used;
   std::size_t claims = 0;
   for (const Assignment& rank : review.ranks) {
@@ -59,20 +46,20 @@ Finding shared_cores(const Review& review) {
                  "start fewer ranks on the host, or allow the job more CPUs"};
 }
 
-Finding too_few_cores(const Review& review) {
+MaybeWarning too_few_cores(const Review& review) {
   const std::size_t wanted = review.policy.cores_per_rank.value_or(0);
-  const IndexSet poor =
-      review.ranks_where([&](const Assignment& rank) { return rank.cores.size() < wanted; });
+  const IndexSet poor = indices_where(
+      review.ranks, [&](const Assignment& rank) { return rank.cores.size() < wanted; });
   if (poor.empty()) {
     return {};
   }
-  return Warning{
-      fmt::format("too few cores are left to give {} to {}", wanted, name_local_ranks(poor)),
-      "lower --cores-per-rank, or allow the job more CPUs"};
+  return Warning{fmt::format("too few cores are left to give {} to {}", count_of(wanted, "core"),
+                             name_local_ranks(poor)),
+                 "lower --cores-per-rank, or allow the job more CPUs"};
 }
 
 // Shares that the launcher or --cores-per-rank set are what the user asked for.
-Finding uneven_shares(const Review& review) {
+MaybeWarning uneven_shares(const Review& review) {
   const auto& kinds = review.resources.kinds;
   if (review.policy.cores_per_rank || review.keeps_cpus() ||
       std::ranges::any_of(
@@ -89,15 +76,14 @@ Finding uneven_shares(const Review& review) {
   if (most <= 2 * sizes.first()) {
     return {};
   }
-  return Warning{
-      fmt::format(
-          "shares of cores are uneven, from {} to {} a rank, and the poorest may set the pace",
-          sizes.first(), most),
-      "change the number of ranks on the host, or even them with --cores-per-rank"};
+  return Warning{fmt::format("shares of cores are uneven, from {} to {} a rank, and the rank with "
+                             "fewest may slow the job",
+                             sizes.first(), most),
+                 "change the number of ranks on the host, or even them with --cores-per-rank"};
 }
 
 // A rank with a GPU is judged by far_cores. One that owns whole domains is as it would be anyway.
-Finding count_straddles_domains(const Review& review) {
+MaybeWarning count_straddles_domains(const Review& review) {
   if (!review.policy.cores_per_rank || review.keeps_cpus()) {
     return {};
   }
@@ -122,7 +108,7 @@ Finding count_straddles_domains(const Review& review) {
                  "choose a --cores-per-rank that divides a domain's cores, or leave it out"};
 }
 
-Finding shared_gpus(const Review& review) {
+MaybeWarning shared_gpus(const Review& review) {
   Indices loads(review.machine.gpus.size());
   std::size_t users = 0;
   for (const Assignment& rank : review.ranks) {
@@ -135,14 +121,16 @@ Finding shared_gpus(const Review& review) {
   if (most <= review.policy.ranks_per_gpu) {
     return {};
   }
-  return Warning{fmt::format("{} share {}, which NCCL refuses as duplicates",
-                             count_of(users, "rank"), count_of(review.used_gpus.size(), "GPU")),
-                 fmt::format("start fewer ranks on the host; or, if that is meant, allow {} with "
-                             "--ranks-per-gpu",
-                             most)};
+  return Warning{
+      fmt::format(
+          "{} share {}{}", count_of(users, "rank"), count_of(review.used_gpus.size(), "GPU"),
+          traits(review.resources.vendor).has_nccl ? ", which NCCL refuses as duplicates" : ""),
+      fmt::format("start fewer ranks on the host; or, if that is meant, allow {} with "
+                  "--ranks-per-gpu",
+                  most)};
 }
 
-Finding gpus_fill_no_set(const Review& review) {
+MaybeWarning gpus_fill_no_set(const Review& review) {
   const std::size_t size = review.policy.gpus_per_rank;
   if (size < 2 || !shared_gpus(review)) {
     return {};
@@ -161,23 +149,31 @@ Finding gpus_fill_no_set(const Review& review) {
                  "choose a --gpus-per-rank that divides the number of GPUs"};
 }
 
-Finding too_few_gpus(const Review& review) {
+MaybeWarning too_few_gpus(const Review& review) {
   const Indices& wanted = review.resources.gpu_counts;
-  const IndexSet poor = review.ranks_where([&](const Assignment& rank) {
+  const IndexSet poor = indices_where(review.ranks, [&](const Assignment& rank) {
     return !rank.gpus.empty() && rank.gpus.size() < wanted[&rank - review.ranks.data()];
   });
   if (poor.empty()) {
     return {};
   }
-  return Warning{fmt::format("there are too few GPUs to give {} to {}", wanted[poor.first()],
-                             name_local_ranks(poor)),
+  return Warning{fmt::format("there are too few GPUs to give {} to {}",
+                             count_of(wanted[poor.first()], "GPU"), name_local_ranks(poor)),
                  "lower --gpus-per-rank, or allow the job more GPUs"};
 }
 
-Finding far_cores(const Review& review) {
-  const IndexSet far = review.ranks_where([&](const Assignment& rank) {
+MaybeWarning far_cores(const Review& review) {
+  // A job that asks for every core means to have some that are beside no GPU.
+  const bool wants_all =
+      !review.policy.cores_per_rank &&
+      (review.policy.spare_cores == SpareCores::all || review.job.ranks[0].asked_for_cores);
+  const IndexSet far = indices_where(review.ranks, [&](const Assignment& rank) {
+    const auto is_in_socket = [&](std::size_t gpu) {
+      return review.locality.cpus_to_gpu(rank.cpus, gpu) <= Distance::socket;
+    };
     return !rank.gpus.empty() &&
-           !cores_beside(review.resources, rank.gpus).includes(CoreSet::of(rank.cores));
+           !cores_beside(review.resources, rank.gpus).includes(CoreSet::of(rank.cores)) &&
+           !(wants_all && std::ranges::any_of(rank.gpus, is_in_socket));
   });
   if (far.empty()) {
     return {};
@@ -186,18 +182,23 @@ Finding far_cores(const Review& review) {
   const bool bound_apart = std::ranges::any_of(
       kinds, [&](const RankResources& own) { return own.cores != kinds.front().cores; });
   if (review.keeps_cpus() || bound_apart) {
-    return Warning{fmt::format("the launcher bound {} outside the NUMA domain of the GPU",
+    return Warning{fmt::format("the launcher bound {} to cores that are not beside the GPU",
                                name_local_ranks(far)),
                    "drop the launcher's binding options"};
   }
-  return Warning{fmt::format("too few usable cores lie in the GPU's NUMA domain for {}",
-                             name_local_ranks(far)),
-                 review.policy.cores_per_rank
-                     ? "lower --cores-per-rank, or use --spare-cores borrow"
-                     : "ask for CPUs that lie beside the job's GPUs, such as whole nodes"};
+  const char* cure = "ask for CPUs that lie beside the job's GPUs, such as whole nodes";
+  if (review.policy.cores_per_rank) {
+    cure = review.policy.spare_cores == SpareCores::borrow
+               ? "lower --cores-per-rank"
+               : "lower --cores-per-rank, or use --spare-cores borrow";
+  } else if (review.policy.spare_cores == SpareCores::all) {
+    cure = "use --spare-cores borrow, not all, or ask for CPUs that lie beside the job's GPUs";
+  }
+  return Warning{
+      fmt::format("too few usable cores lie beside the GPU for {}", name_local_ranks(far)), cure};
 }
 
-Finding unknown_locality(const Review& review) {
+MaybeWarning unknown_locality(const Review& review) {
   if (!review.uses_gpu([](const Gpu& gpu) { return !gpu.place.known; })) {
     return {};
   }
@@ -212,20 +213,20 @@ Finding unknown_locality(const Review& review) {
                  "give each GPU's `numa` in a description for --machine, or set NCCL_TOPO_FILE"};
 }
 
-Finding indices_in_another_order(const Review& review) {
-  const auto order = lookup(review.job.ranks.front().variables, "CUDA_DEVICE_ORDER");
-  if (order.value_or("PCI_BUS_ID") == "PCI_BUS_ID" || !review.uses_gpu([](const Gpu& gpu) {
+MaybeWarning indices_in_another_order(const Review& review) {
+  const GpuVendorTraits& nvidia = traits(GpuVendor::nvidia);
+  const auto order = lookup(review.job.ranks.front().variables, nvidia.index_variable);
+  if (!order || order == nvidia.index_value || !review.uses_gpu([](const Gpu& gpu) {
         return gpu.vendor == GpuVendor::nvidia && gpu.uuid.empty();
       })) {
     return {};
   }
-  return Warning{
-      fmt::format("GPUs are chosen by index in PCI order, which CUDA_DEVICE_ORDER={} may change",
-                  in_quotes(*order)),
-      "unset it"};
+  return Warning{fmt::format("GPUs are chosen by index in PCI order, which {}={} may change",
+                             nvidia.index_variable, in_quotes(*order)),
+                 "unset it"};
 }
 
-Finding indices_may_count_tiles(const Review& review) {
+MaybeWarning indices_may_count_tiles(const Review& review) {
   if (review.resources.vendor != GpuVendor::intel ||
       !review.uses_gpu([](const Gpu& gpu) { return gpu.partition != Partition::tile; }) ||
       !mask_counts_tiles(review.job.ranks.front().variables)) {
@@ -237,7 +238,7 @@ Finding indices_may_count_tiles(const Review& review) {
       "describe the tiles, or set ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE and give any mask in cards"};
 }
 
-Finding mig_has_no_peers(const Review& review) {
+MaybeWarning mig_has_no_peers(const Review& review) {
   if (review.used_gpus.size() < 2 ||
       !review.uses_gpu([](const Gpu& gpu) { return gpu.partition == Partition::mig; })) {
     return {};
@@ -246,7 +247,7 @@ Finding mig_has_no_peers(const Review& review) {
                  "pass data through host memory, or choose whole GPUs with --gpus"};
 }
 
-Finding traffic_crosses_pcie(const Review& review) {
+MaybeWarning traffic_crosses_pcie(const Review& review) {
   if (review.machine.links.empty() || review.used_gpus.size() < 2 ||
       review.uses_gpu([](const Gpu& gpu) { return gpu.partition == Partition::mig; })) {
     return {};
@@ -266,7 +267,7 @@ Finding traffic_crosses_pcie(const Review& review) {
                  "keep heavy traffic inside a group, or choose one group with --gpus"};
 }
 
-Finding peers_are_denied(const Review& review) {
+MaybeWarning peers_are_denied(const Review& review) {
   const bool denied = std::ranges::any_of(review.job.ranks, [&](const RankLimits& limits) {
     return review.uses_gpu(
         [&](const Gpu& gpu) { return std::ranges::count(limits.denied_gpus, gpu.bus_id) > 0; });
@@ -298,13 +299,13 @@ bool is_missed(const Review& review, const Fabric& fabric, std::size_t nic) {
   });
 }
 
-Finding nearest_nics_are_down(const Review& review) {
+MaybeWarning nearest_nics_are_down(const Review& review) {
   const Fabric& fabric = review.resources.of(0).fabric;
   std::vector<std::string> names;
   for (std::size_t index = 0; index < fabric.verdicts.size(); ++index) {
     const Nic& nic = review.machine.nics[index];
     if (fabric.verdicts[index] == PortVerdict::down && is_missed(review, fabric, index)) {
-      names.push_back(nic.name.empty() ? to_string(nic.bus_id) : nic.name);
+      names.push_back(nic_label(nic));
     }
   }
   if (names.empty()) {
@@ -314,12 +315,12 @@ Finding nearest_nics_are_down(const Review& review) {
       fmt::format("{} would be nearest but {} down, so {}", join(names, ", "),
                   names.size() == 1 ? "is" : "are",
                   fabric.nics.empty() ? "no NIC is chosen" : "live ports are used instead"),
-      "bring the ports up, or list the live NICs with --nics"};
+      "list the live NICs with --nics, or tell the administrator"};
 }
 
-Finding nccl_lists_differ(const Review& review) {
+MaybeWarning nccl_lists_differ(const Review& review) {
   const auto list_of = [](const RankLimits& limits) {
-    return lookup(limits.variables, "NCCL_IB_HCA");
+    return lookup(limits.variables, nccl_nic_variable);
   };
   const auto first = list_of(review.job.ranks.front());
   if (std::ranges::all_of(review.job.ranks,
@@ -360,7 +361,7 @@ std::vector<Warning> find_compromises(const Locality& locality, const Resources&
         gpus_fill_no_set, too_few_gpus, far_cores, unknown_locality, indices_in_another_order,
         indices_may_count_tiles, mig_has_no_peers, traffic_crosses_pcie, peers_are_denied,
         nearest_nics_are_down, nccl_lists_differ}) {
-    if (Finding warning = check(review)) {
+    if (MaybeWarning warning = check(review)) {
       warnings.push_back(std::move(*warning));
     }
   }

@@ -35,7 +35,7 @@ bool are_alike(const Nic& a, const Nic& b) {
          !is_much_slower(b.pcie_gigabits_per_second, a.pcie_gigabits_per_second);
 }
 
-// UCX refuses ConnectX-8's smi devices by this name too (uct_ib_device_is_smi).
+// From 1.18.1, UCX refuses ConnectX-8's smi devices too (uct_ib_device_is_smi).
 bool only_manages(const Nic& nic) {
   return nic.status == NicStatus::management || nic.name.starts_with("smi");
 }
@@ -50,7 +50,7 @@ std::vector<Port> gather_evidence(const Machine& machine, const Indices& nics) {
       Port& port = ports.emplace_back(
           Port{index, &nic, rate > 0 && link > 0 ? std::min(rate, link) : std::max(rate, link)});
       for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
-        if (shared_bridges(nic.place, machine.gpus[gpu].place) > 1) {
+        if (on_one_switch(nic.place, machine.gpus[gpu].place)) {
           port.gpus.insert(gpu);
         }
       }

@@ -234,10 +234,10 @@ class UnitPicker {
     std::size_t trials = swap_budget / ((extra_ * extra_) + (sites_.size() * sites_.size()) + 64);
     for (bool improved = true; std::exchange(improved, false);) {
       for (std::size_t unit = 0; unit < units_.size(); ++unit) {
-        for (std::size_t place = extra_;
-             trials > 0 && place-- > 0 && !std::ranges::binary_search(best_, unit); --trials) {
+        for (std::size_t position = extra_;
+             trials > 0 && position-- > 0 && !std::ranges::binary_search(best_, unit); --trials) {
           Indices picked = best_;
-          picked[place] = unit;
+          picked[position] = unit;
           std::ranges::sort(picked);
           improved |= consider(picked);
         }
@@ -302,8 +302,9 @@ std::vector<Indices> choose_for_unequal_ranks(const Locality& locality, const Re
       const CoreSet beside = cores_beside(resources, set);
       for (const std::size_t rank : peers[group]) {
         const RankResources& own = resources.of(rank);
+        // Beside it is nearer than elsewhere in its domain.
         const auto cost = own.cores.intersects(beside)
-                              ? Distance::domain
+                              ? Distance::host_bridge
                               : locality.cpus_to_gpu(own.cpus, set.front());
         arcs[group].emplace_back(
             set, flow.add_arc(first_rank + rank, node->second, 1, static_cast<Flow::Cost>(cost)));

@@ -9,6 +9,7 @@ namespace rankbind {
 namespace {
 
 constexpr const char* hierarchy_variable = traits(GpuVendor::intel).index_variable;
+constexpr const char* whole_cards = traits(GpuVendor::intel).index_value;
 
 // Which of its card's tiles a GPU is; nothing if the card is not divided.
 std::optional<std::size_t> tile_of(const Machine& machine, std::size_t index) {
@@ -17,7 +18,7 @@ std::optional<std::size_t> tile_of(const Machine& machine, std::size_t index) {
       std::ranges::count(machine.gpus, gpu.bus_id, &Gpu::bus_id) == 1) {
     return std::nullopt;
   }
-  return &gpu - &*std::ranges::find(machine.gpus, gpu.bus_id, &Gpu::bus_id);
+  return partition_index(machine, index);
 }
 
 // The numbers of the flat hierarchy, in which every tile is a device.
@@ -186,7 +187,7 @@ Indices visible_gpus(const Machine& machine, GpuVendor vendor, const GpuNumbers&
 
 bool mask_counts_tiles(const Environment& inherited) {
   if (const auto hierarchy = lookup(inherited, hierarchy_variable)) {
-    return hierarchy != "COMPOSITE";
+    return hierarchy != whole_cards;
   }
   // The driver's default is flat, where "0.1" means nothing.
   const auto mask = inherited_list(GpuVendor::intel, inherited);
@@ -197,7 +198,7 @@ int ordinal_of(const Machine& machine, const Indices& visible, std::size_t gpu,
                const Environment& inherited) {
   const auto position = std::ranges::find(visible, gpu);
   if (machine.gpus[gpu].partition != Partition::tile ||
-      lookup(inherited, hierarchy_variable) != "COMPOSITE") {
+      lookup(inherited, hierarchy_variable) != whole_cards) {
     return static_cast<int>(position - visible.begin());
   }
   // A card's tiles are then parts of one device.

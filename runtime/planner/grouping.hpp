@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "runtime/support/id_set.hpp"
+
 namespace rankbind {
 
 // Positions in Machine::cores, Machine::gpus or a list of ranks.
@@ -32,6 +34,18 @@ std::vector<Indices> group_by(const Indices& items, KeyOf key_of) {
     groups[group].push_back(item);
   }
   return groups;
+}
+
+// The positions of the items that pass `test`.
+template <typename Item, typename Test>
+IndexSet indices_where(const std::vector<Item>& items, Test test) {
+  IndexSet found;
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    if (test(items[index])) {
+      found.insert(index);
+    }
+  }
+  return found;
 }
 
 // 0, 1, ... count - 1.

@@ -79,13 +79,7 @@ void lend_spare_domains(const Machine& machine, GpuVendor vendor, std::vector<Co
 }  // namespace
 
 CoreSet cores_in(const Machine& machine, const CpuSet& cpus) {
-  CoreSet cores;
-  for (std::size_t core = 0; core < machine.cores.size(); ++core) {
-    if (machine.cores[core].cpus.intersects(cpus)) {
-      cores.insert(core);
-    }
-  }
-  return cores;
+  return indices_where(machine.cores, [&](const Core& core) { return core.cpus.intersects(cpus); });
 }
 
 std::vector<Indices> group_by_domain(const Machine& machine, const Indices& cores) {
@@ -138,7 +132,11 @@ Distance Locality::cpus_to_gpu(const CpuSet& cpus, std::size_t gpu) const {
   if (!place.known) {
     return Distance::unknown;
   }
-  if (place.near.includes(cpus)) {
+  // What is near a GPU may be just one L3 cache of its domain.
+  const auto lies_elsewhere = [&](const CpuGroup& group) {
+    return group.cpus.intersects(cpus) && !gpu_domains_[gpu].contains(group.domain);
+  };
+  if (place.near.includes(cpus) || std::ranges::none_of(groups_, lies_elsewhere)) {
     return Distance::domain;
   }
   return gpu_sockets_[gpu].includes(cpus) ? Distance::socket : Distance::remote;

@@ -9,7 +9,7 @@
 namespace rankbind {
 namespace {
 
-// UCX aborts on a longer list (ucp_is_resource_in_device_list).
+// UCX 1.12 to 1.22 aborts on a longer list (ucp_is_resource_in_device_list).
 constexpr std::size_t most_ucx_devices = 64;
 
 std::string who_sets(const SiteSetting& setting) {
@@ -17,7 +17,7 @@ std::string who_sets(const SiteSetting& setting) {
                               : fmt::format("{} sets {}", in_quotes(setting.file), setting.name);
 }
 
-bool rules_out_rdma(std::string_view transports) {
+bool restricts_rdma(std::string_view transports) {
   const bool names_rdma = std::ranges::any_of(split(transports, ",^\\"), [](std::string_view name) {
     return name == "all" || name == "ib" || name.starts_with("rc") || name.starts_with("dc") ||
            name.starts_with("ud");
@@ -36,8 +36,8 @@ std::string decided_elsewhere(const Machine& machine, const NicKindTraits& kind,
     }
   }
   const auto transports = find_setting(machine, variables, "UCX_TLS");
-  return kind.syntax == NicSyntax::ports && transports && rules_out_rdma(transports->value)
-             ? who_sets(*transports) + ", and that rules out RDMA"
+  return kind.syntax == NicSyntax::ports && transports && restricts_rdma(transports->value)
+             ? who_sets(*transports) + ", and that restricts RDMA"
              : "";
 }
 
@@ -69,7 +69,7 @@ std::string doubt_about_gain(const Machine& machine, const Fabric& fabric) {
     const Nic& nic = machine.nics[index];
     if (fabric.verdicts[index] == PortVerdict::other_kind && traits(nic.kind).dedicated &&
         !kind.dedicated) {
-      return fmt::format("{} may be the job's network instead", nic.name);
+      return fmt::format("{} may be the job's network instead", nic_label(nic));
     }
     open_ports += !nic.live_ports.empty() && nic.status != NicStatus::closed ? 1 : 0;
   }

@@ -54,17 +54,6 @@ bool take_mark(std::string_view& list, char mark) {
   return marked;
 }
 
-template <typename Test>
-IndexSet nics_where(const Machine& machine, Test test) {
-  IndexSet found;
-  for (std::size_t nic = 0; nic < machine.nics.size(); ++nic) {
-    if (test(machine.nics[nic])) {
-      found.insert(nic);
-    }
-  }
-  return found;
-}
-
 IndexSet all_nics(const Machine& machine) {
   return IndexSet::of(first_indices(machine.nics.size()));
 }
@@ -89,7 +78,7 @@ IndexSet nics_listed(const Machine& machine, const std::vector<std::string>& ent
     const bool negated = take_mark(entry, '^');
     const std::string pattern = lower_case(entry);
     const auto bus_id = parse_pci_address(entry);
-    const IndexSet found = nics_where(machine, [&](const Nic& nic) {
+    const IndexSet found = indices_where(machine.nics, [&](const Nic& nic) {
       return nic.bus_id == bus_id || fnmatch(pattern.c_str(), lower_case(nic.name).c_str(), 0) == 0;
     });
     if (negated) {
@@ -130,7 +119,7 @@ std::optional<IndexSet> nics_allowed_by(const Machine& machine, const Environmen
   const bool for_nccl = variable == nccl_nic_variable;
   const bool by_prefix = for_nccl && !take_mark(list, '=');
   const std::vector<std::string_view> entries = split(list, ",");
-  const IndexSet named = nics_where(machine, [&](const Nic& nic) {
+  const IndexSet named = indices_where(machine.nics, [&](const Nic& nic) {
     const NicKindTraits& kind = traits(nic.kind);
     return (for_nccl ? kind.syntax == NicSyntax::ports : kind.variable == variable) &&
            std::ranges::any_of(entries, [&](std::string_view entry) {

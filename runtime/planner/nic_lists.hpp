@@ -11,8 +11,6 @@
 
 namespace rankbind {
 
-constexpr const char* nccl_nic_variable = "NCCL_IB_HCA";
-
 // What a library would read for `name`: the variable, which has no file, or else the site's line.
 std::optional<SiteSetting> find_setting(const Machine& machine, const Environment& variables,
                                         std::string_view name);

@@ -94,13 +94,13 @@ std::vector<Assignment> assign_ranks(const Locality& locality, const Resources& 
 }
 
 std::vector<Assignment> permuted(std::vector<Assignment> assignments, const Resources& resources,
-                                 const Indices& places, std::vector<Warning>& warnings) {
-  if (places.empty()) {
+                                 const Indices& permutation, std::vector<Warning>& warnings) {
+  if (permutation.empty()) {
     return assignments;
   }
-  if (places.size() != assignments.size()) {
-    throw InputError("--local-order has {} places but the host has {} ranks; give one for each",
-                     places.size(), assignments.size());
+  if (permutation.size() != assignments.size()) {
+    throw InputError("--local-order has {} entries but the host has {} ranks; give one for each",
+                     permutation.size(), assignments.size());
   }
   if (resources.kinds.size() > 1) {
     warnings.push_back({"the launcher gave each rank its own CPUs or GPUs, so they keep its order",
@@ -108,8 +108,8 @@ std::vector<Assignment> permuted(std::vector<Assignment> assignments, const Reso
     return assignments;
   }
   std::vector<Assignment> result;
-  for (const std::size_t place : places) {
-    result.push_back(std::move(assignments.at(place)));
+  for (const std::size_t from : permutation) {
+    result.push_back(std::move(assignments.at(from)));
   }
   if (!std::ranges::is_sorted(result, {}, &Assignment::gpus)) {
     warnings.push_back(
@@ -130,7 +130,7 @@ NodePlan plan_node(const Machine& machine, const NodeJob& job, const Policy& pol
   const Locality locality(machine);
   const Resources resources = find_resources(machine, job, policy, plan.warnings);
   const std::vector<Assignment> assignments = permuted(
-      assign_ranks(locality, resources, job, policy), resources, job.places, plan.warnings);
+      assign_ranks(locality, resources, job, policy), resources, job.permutation, plan.warnings);
   for (Warning& warning : find_compromises(locality, resources, job, policy, assignments)) {
     plan.warnings.push_back(std::move(warning));
   }
@@ -164,7 +164,7 @@ NodePlan plan_node(const Machine& machine, const NodeJob& job, const Policy& pol
     plan.warnings.push_back(
         {fmt::format("the job may use no memory at the cores of {}, so memory is remote",
                      name_local_ranks(far_from_memory)),
-         "add those NUMA nodes to the job's cpuset.mems, or use --memory none"});
+         "use --memory none, or have those NUMA domains added to the job's cpuset.mems"});
   }
   return plan;
 }
@@ -179,7 +179,11 @@ std::size_t natural_rank_count(const Machine& machine, const RankLimits& limits,
   }
   const std::size_t with_gpus =
       std::max<std::size_t>(1, own.gpus.size() / policy.gpus_per_rank) * policy.ranks_per_gpu;
-  return with_gpus + policy.cpu_only_ranks.listed.size() + (policy.cpu_only_ranks.last ? 1 : 0);
+  std::size_t ranks = with_gpus;
+  for (const std::size_t cpu_only : policy.cpu_only_ranks.listed.ids()) {
+    ranks += cpu_only <= ranks ? 1 : 0;
+  }
+  return ranks + (policy.cpu_only_ranks.last ? 1 : 0);
 }
 
 }  // namespace rankbind

@@ -83,7 +83,6 @@ struct NodePlan {
 
 struct HostPlan {
   std::string name;
-  std::string nvlink_domain;             // empty where there is none, or it is unknown
   std::vector<Rank> ranks;               // by local rank
   std::shared_ptr<const NodePlan> node;  // equal hosts share one
   std::size_t first_local_rank = 0;      // above 0 only where one rank reports on itself

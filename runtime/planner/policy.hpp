@@ -93,8 +93,8 @@ struct RankLimits {
 struct NodeJob {
   std::vector<RankLimits> ranks;  // by local rank
   bool several_hosts = false;
-  // A permutation: local rank i takes the place that local rank places[i] would have. May be empty.
-  std::vector<std::size_t> places;
+  // Local rank i gets the placement that local rank permutation[i] would have. May be empty.
+  std::vector<std::size_t> permutation;
   // A rank that plans for itself needs no other's placement, and those are then left empty.
   std::optional<std::size_t> only_rank;
 };

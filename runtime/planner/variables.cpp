@@ -8,13 +8,14 @@ namespace rankbind {
 namespace {
 
 // Those that no row of a GPU vendor or a NIC kind names.
-constexpr std::array other_variables{nccl_nic_variable,
-                                     "OMP_NUM_THREADS",
-                                     "OMP_PLACES",
-                                     "OMP_PROC_BIND",
-                                     "UCX_TLS",
-                                     "UCX_WARN_INVALID_CONFIG",
-                                     "ZE_ENABLE_PCI_ID_DEVICE_ORDER"};
+constexpr std::array other_variables{
+    nccl_nic_variable,
+    "OMP_NUM_THREADS",
+    "OMP_PLACES",
+    "OMP_PROC_BIND",
+    "UCX_TLS",
+    "UCX_WARN_INVALID_CONFIG",
+    "ZE_ENABLE_PCI_ID_DEVICE_ORDER"};  // in plans that earlier releases saved
 
 // Swaps the rank's own GPUs to where a program that selects by local rank looks for them.
 void move_to_local_rank(const Indices& own, std::size_t local_rank, Indices& list) {
@@ -87,7 +88,8 @@ std::vector<Indices> order_visible_gpus(const Machine& machine, const Resources&
       list = resources.of(local_rank).inherited_gpus;
       continue;
     }
-    // Beside a MIG instance CUDA shows no whole GPU, and older drivers no other instance.
+    // Beside a MIG instance CUDA shows no whole GPU, and reportedly before driver R570 no other
+    // instance.
     if (visibility == GpuVisibility::own || own.empty() || std::ranges::any_of(own, is_mig)) {
       continue;
     }

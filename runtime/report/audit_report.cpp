@@ -51,7 +51,7 @@ std::string audit_json(const Machine& machine, const Audit& audit) {
                  {"host", audit.host},
                  {"processes", AuditJson::array()},
                  {"findings", AuditJson::array()},
-                 {"warnings", warning_texts({.warnings = audit.traps})}};
+                 {"warnings", warning_texts({.warnings = audit.warnings})}};
   for (const AuditedProcess& process : audit.processes) {
     const ProcessState& state = process.state;
     AuditJson bytes = AuditJson::object();

@@ -53,17 +53,6 @@ std::string distance_table(const Machine& machine, const HostPlan& host) {
   return format_table(rows);
 }
 
-template <typename Test>
-IndexSet ranks_where(const NodePlan& plan, Test test) {
-  IndexSet ranks;
-  for (std::size_t rank = 0; rank < plan.placements.size(); ++rank) {
-    if (test(plan.placements[rank])) {
-      ranks.insert(rank);
-    }
-  }
-  return ranks;
-}
-
 template <typename Device>
 bool all_within(const std::vector<Device>& devices, Distance limit) {
   return !devices.empty() &&
@@ -105,7 +94,7 @@ std::vector<Warning> remarks(const Machine& machine, const NodeJob& job, const P
                                  reasons.at(number(policy.gpu_choice))),
                      "--gpu-choice and --gpus change that"});
   }
-  const IndexSet far = ranks_where(plan, [](const Placement& own) {
+  const IndexSet far = indices_where(plan.placements, [](const Placement& own) {
     return std::ranges::count(own.nics, Distance::remote, &AssignedNic::distance) > 0;
   });
   if (!far.empty()) {
@@ -124,7 +113,7 @@ void add_nic_remarks(const Machine& machine, const RankResources& own,
   for (const Indices& alike : group_by(first_indices(machine.nics.size()), verdict)) {
     std::vector<std::string> names;
     for (const std::size_t nic : alike) {
-      names.push_back(nic_label({machine.nics[nic].name, machine.nics[nic].bus_id}));
+      names.push_back(nic_label(machine.nics[nic]));
     }
     if (verdict(alike[0]) != PortVerdict::rail) {
       found.push_back({fmt::format("{} {} not in the fabric: {}", join(names, ", "),
@@ -178,9 +167,11 @@ std::string comparison(const Machine& machine, const Resources& resources, const
     rows.push_back({label, std::to_string(measure(ours)), std::to_string(measure(usual))});
   };
   const auto count_ranks = [&](const char* label, auto test) {
-    add_row(label, [&](const NodePlan& plan) { return ranks_where(plan, test).size(); });
+    add_row(label,
+            [&](const NodePlan& plan) { return indices_where(plan.placements, test).size(); });
   };
-  if (!ours.placements.front().gpus.empty()) {
+  if (!std::ranges::all_of(ours.placements,
+                           [](const Placement& own) { return own.gpus.empty(); })) {
     count_ranks("ranks in their GPU's NUMA domain",
                 [](const Placement& own) { return all_within(own.gpus, Distance::domain); });
     count_ranks("ranks in their GPU's socket",

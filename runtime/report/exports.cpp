@@ -4,8 +4,8 @@
 #include <map>
 
 #include "runtime/launcher/launch.hpp"
-#include "runtime/planner/gpu_lists.hpp"
 #include "runtime/planner/locality.hpp"
+#include "runtime/support/shell_words.hpp"
 #include "runtime/support/text.hpp"
 
 namespace rankbind {
@@ -18,39 +18,56 @@ constexpr std::string_view script_head = R"sh(#!/bin/sh
 )sh";
 
 constexpr std::string_view script_middle = R"sh(
-# gpus VARIABLE LIST: sets it, unless the job was given other GPUs.
-gpus() {
-  if given=$(printenv "$1"); then
-    for gpu in $(echo "$2" | tr , ' '); do
-      case ,$given, in
-        *,"$gpu",*) ;;
-        *) echo "$0: $1=$given lacks GPU $gpu of the plan, so it is left as it is" >&2; return ;;
-      esac
-    done
-  fi
-  export "$1=$2"
+# It comes first in each case, so that a rank gets all of its placement or none.
+check_cpus() {
+  taskset -c "$cpus" true 2>/dev/null && return
+  echo "$0: cannot bind to CPUs $cpus, so local rank ${slot%/*} runs unbound" >&2
+  exec "$@"
 }
 
-case $place in
+# numbering VARIABLE VALUE: fails if the job numbers its GPUs in another way than the plan.
+numbering() {
+  given=$(printenv "$1") && [ "$given" != "$2" ] || return 0
+  echo "$0: $1=$given numbers the GPUs unlike the plan, so none is chosen" >&2
+  return 1
+}
+
+# gpus LIST VARIABLE...: sets the first and unsets the rest. It fails if the job was given other GPUs.
+gpus() {
+  gpu_list=$1 gpu_variable=$2
+  shift
+  for each_variable; do
+    given=$(printenv "$each_variable") || continue
+    for gpu in $(echo "$gpu_list" | tr , ' '); do
+      case ,$given, in
+        *,"$gpu",*) ;;
+        *)
+          echo "$0: $each_variable=$given lacks GPU $gpu of the plan, so it is left as it is" >&2
+          return 1
+          ;;
+      esac
+    done
+  done
+  unset "$@"
+  export "$gpu_variable=$gpu_list"
+}
+
+case $slot in
 )sh";
 
 constexpr std::string_view script_tail = R"sh(  *)
-    echo "$0: the plan has no local rank $place, so it runs unbound" >&2
+    echo "$0: the plan has no local rank ${slot%/*} of ${slot#*/}, so it runs unbound" >&2
     exec "$@"
     ;;
 esac
 
-if ! taskset -c "$cpus" true 2>/dev/null; then
-  echo "$0: cannot bind to CPUs $cpus, so local rank $place runs unbound" >&2
-  exec "$@"
-fi
 if [ -n "$memory" ] && numactl "$memory" true 2>/dev/null; then
   exec taskset -c "$cpus" numactl "$memory" -- "$@"
 fi
 exec taskset -c "$cpus" "$@"
 )sh";
 
-// Sets `place` to the local rank and the local size, by the innermost launcher's variables.
+// Sets `slot` to the local rank and the local size, by the innermost launcher's variables.
 std::string script_launchers() {
   std::string text;
   for (const Launcher& launcher : launcher_table()) {
@@ -58,12 +75,12 @@ std::string script_launchers() {
     const std::string size = counted                     ? fmt::format("${}", launcher.local_size)
                              : is_unrecognised(launcher) ? "unknown"
                                                          : launcher.shell_local_size;
-    text += fmt::format("{} [ -n \"${{{}:-}}\" ]; then # {}\n  place=${{{}:-}}/{}\n",
+    text += fmt::format("{} [ -n \"${{{}:-}}\" ]; then # {}\n  slot=${{{}:-}}/{}\n",
                         text.empty() ? "if" : "elif", counted ? launcher.local_size : launcher.mark,
                         launcher.name,
                         *launcher.local_rank != '\0' ? launcher.local_rank : launcher.rank, size);
   }
-  return text + "else\n  place=0/1\nfi\n";
+  return text + "else\n  slot=0/1\nfi\n";
 }
 
 std::string numactl_argument(const MemoryPlacement& memory) {
@@ -75,20 +92,44 @@ std::string numactl_argument(const MemoryPlacement& memory) {
   return (many ? "--preferred-many=" : flags.at(number(memory.policy))) + memory.nodes.to_list();
 }
 
-// As in a launch, the user's own variables win, but for the GPU list.
-std::string script_line(const std::string& name, const std::optional<std::string>& value) {
-  if (!value) {
-    return "unset " + name;
+// Takes a vendor's variables out of `variables`, and gives the line that sets them together.
+std::string gpu_line(const GpuVendorTraits& vendor, EnvironmentChanges& variables) {
+  const auto list = variables.extract(vendor.list_variable);
+  if (!list) {
+    return {};
   }
-  const std::string set = fmt::format("export {}={}", name, shell_word(*value));
-  return is_gpu_list_variable(name) ? fmt::format("gpus {} {}", name, shell_word(*value))
-                                    : fmt::format("[ -n \"${{{}+set}}\" ] || {}", name, set);
+  std::string line = fmt::format("gpus {} {}", shell_word(list.mapped().value()), list.key());
+  for (const char* name : vendor.later_lists) {
+    line += fmt::format(" {}", name);
+  }
+  if (const auto index =
+          variables.extract(vendor.index_variable != nullptr ? vendor.index_variable : "")) {
+    line = fmt::format("numbering {0} {1} && {2} && export {0}={1}", index.key(),
+                       shell_word(index.mapped().value()), line);
+  }
+  return fmt::format("    {}\n", line);
+}
+
+// As in a launch, the user's own variables win, but for the GPU list. The plan was made with none
+// set, so it unsets none.
+std::string variable_lines(EnvironmentChanges variables) {
+  std::string lines;
+  for (const GpuVendorTraits& vendor : gpu_vendors) {
+    lines += gpu_line(vendor, variables);
+  }
+  for (const auto& [name, value] : variables) {
+    lines += fmt::format("    [ -n \"${{{0}+set}}\" ] || export {0}={1}\n", name,
+                         shell_word(value.value()));
+  }
+  return lines;
 }
 
 // For formats that tell hosts apart only by their rank count.
 std::map<std::size_t, const NodePlan*> plans_by_size(const Plan& plan) {
-  const auto& gpus = plan.hosts.front().node->placements.front().gpus;
-  if (plan.hosts.size() > 1 && !gpus.empty() && !gpus.front().uuid.empty()) {
+  const auto has_uuid = [](const Placement& own) {
+    return !own.gpus.empty() && !own.gpus.front().uuid.empty();
+  };
+  if (plan.hosts.size() > 1 && std::ranges::any_of(plan.hosts.front().node->placements, has_uuid)) {
     throw InputError(
         "this plan selects GPUs by UUID, and those differ on each host; export a script for each "
         "host");
@@ -106,24 +147,9 @@ std::map<std::size_t, const NodePlan*> plans_by_size(const Plan& plan) {
 
 }  // namespace
 
-std::string shell_word(std::string_view text) {
-  const auto plain = [](unsigned char letter) {
-    return (letter < 0x80 && std::isalnum(letter) != 0) ||
-           std::string_view("_-+=.,:/@%").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, plain)) {
-    return std::string(text);
-  }
-  std::string word = "'";
-  for (const char letter : text) {
-    word += letter == '\'' ? R"('\'')" : std::string(1, letter);
-  }
-  return word + "'";
-}
-
 std::string export_rankfile(const Machine& machine, const Plan& plan) {
   constexpr std::size_t longest_slot_list = 63;  // Open MPI 4 and 5 cut a longer one, silently
-  // A slot is a core's place in hwloc's order, which is also the order of Machine::cores.
+  // A slot is a core's position in hwloc's order, which is also the order of Machine::cores.
   std::map<const Placement*, std::string> slots;
   std::string text;
   for (const PlannedRank& rank : ranks_in_order(plan)) {
@@ -194,12 +220,10 @@ std::string export_script(const Plan& plan) {
   for (const auto& [size, node] : plans_by_size(plan)) {
     for (std::size_t local = 0; local < size; ++local) {
       const Placement& placement = node->placements[local];
-      text += fmt::format("  {}/{})\n    cpus={} memory={}\n", local, size,
-                          placement.cpus.to_list(), shell_word(numactl_argument(placement.memory)));
-      for (const auto& [name, value] : placement.env) {
-        text += fmt::format("    {}\n", script_line(name, value));
-      }
-      text += "    ;;\n";
+      text += fmt::format("  {}/{})\n    cpus={} memory={}\n    check_cpus \"$@\"\n{}    ;;\n",
+                          local, size, placement.cpus.to_list(),
+                          shell_word(numactl_argument(placement.memory)),
+                          variable_lines(placement.env));
     }
   }
   return text.append(script_tail);

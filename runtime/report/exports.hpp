@@ -23,7 +23,4 @@ std::string export_hostfile(const Plan& plan);
 // Cray MPICH's MPICH_RANK_ORDER: the ranks of each host on one line.
 std::string export_cray_rank_order(const Plan& plan);
 
-// As one word for a POSIX shell.
-std::string shell_word(std::string_view text);
-
 }  // namespace rankbind

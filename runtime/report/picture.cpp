@@ -263,7 +263,7 @@ void draw_pcie_switches(Svg& svg, const Machine& machine, const Layout& layout) 
   for (const auto& [nic, from] : layout.nics) {
     for (const auto& [gpu, to] : layout.gpus) {
       const bool leftmost = gpu == 0 || machine.gpus[gpu - 1].bus_id != machine.gpus[gpu].bus_id;
-      if (leftmost && shared_bridges(machine.nics[nic].place, machine.gpus[gpu].place) > 1) {
+      if (leftmost && on_one_switch(machine.nics[nic].place, machine.gpus[gpu].place)) {
         svg.path(fmt::format("M{} {}L{} {}", from.right(), from.middle_y(), to.x, to.middle_y()),
                  faint_text, 1.2);
       }
@@ -305,7 +305,7 @@ std::string draw_host(const Machine& machine, const HostPlan& host) {
     draw_shared(svg, box, users.nics[index],
                 fmt::format("{} at {}", name_of(nic.kind), to_string(nic.bus_id)));
     draw_device(
-        svg, box, nic.name.empty() ? to_string(nic.bus_id) : nic.name,
+        svg, box, nic_label(nic),
         nic.live_ports.empty() ? "down" : name_ranks(host, users.nics[index], box.width / 6));
   }
   for (const auto& [index, box] : layout.gpus) {
@@ -315,10 +315,9 @@ std::string draw_host(const Machine& machine, const HostPlan& host) {
     draw_device(svg, box, fmt::format("GPU {}", index),
                 name_ranks(host, users.gpus[index], box.width / 6));
   }
-  svg.text(
-      2 * gap, layout.bottom + 18,
-      "Squares: cores, with their rank. Green lines: NVLink or XGMI. Grey lines: one PCIe switch.",
-      11, Svg::Anchor::start, faint_text);
+  svg.text(2 * gap, layout.bottom + 18,
+           "Squares: cores, with their rank. Green lines: GPU links. Grey lines: one PCIe switch.",
+           11, Svg::Anchor::start, faint_text);
   return svg.finish();
 }
 

@@ -78,7 +78,7 @@ std::string nic_table(const Machine& machine, const Fabric& fabric) {
   for (const Nic& nic : machine.nics) {
     IndexSet beside;
     for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
-      if (shared_bridges(nic.place, machine.gpus[gpu].place) > 1) {
+      if (on_one_switch(nic.place, machine.gpus[gpu].place)) {
         beside.insert(gpu);
       }
     }
@@ -94,10 +94,6 @@ std::string nic_table(const Machine& machine, const Fabric& fabric) {
 }
 
 }  // namespace
-
-std::string nic_label(const AssignedNic& nic) {
-  return nic.name.empty() ? to_string(nic.bus_id) : nic.name;
-}
 
 std::vector<std::string> warning_texts(const Plan& plan) {
   std::vector<std::string> texts;

@@ -23,7 +23,4 @@ std::string machine_tables(const Machine& machine, const Fabric& fabric);
 // To follow the machine's tables. Empty if there are none.
 std::string claims_table(const std::vector<Claim>& claims);
 
-// Its name, or its bus id where it has none.
-std::string nic_label(const AssignedNic& nic);
-
 }  // namespace rankbind

@@ -25,6 +25,9 @@ struct Warning {
   bool operator==(const Warning&) const = default;
 };
 
+// What a check gives.
+using MaybeWarning = std::optional<Warning>;
+
 inline std::string to_string(const Warning& warning) {
   return warning.cause + "; " + warning.cure;
 }

@@ -100,10 +100,10 @@ std::string as_text(std::optional<std::string> text, const std::string& name,
 
 // False, with errno set, on failure.
 bool replace_file(const fs::path& target, std::string_view content, bool executable) {
-  const fs::path draft =
+  const fs::path temporary =
       target.parent_path() / fmt::format(".rankbind-{:08x}", std::random_device{}());
   const FileDescriptor file(
-      open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, executable ? 0777 : 0666));
+      open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, executable ? 0777 : 0666));
   if (!file) {
     return false;
   }
@@ -111,11 +111,11 @@ bool replace_file(const fs::path& target, std::string_view content, bool executa
     fchmod(file.get(), (old.st_mode & 0777) | (executable ? S_IXUSR : 0));
   }
   if (write_all(file.get(), content) && fsync(file.get()) == 0 &&
-      rename(draft.c_str(), target.c_str()) == 0) {
+      rename(temporary.c_str(), target.c_str()) == 0) {
     return true;
   }
   const int cause = errno;
-  unlink(draft.c_str());
+  unlink(temporary.c_str());
   errno = cause;
   return false;
 }
@@ -203,7 +203,7 @@ void write_file(const fs::path& path, std::string_view content, bool executable)
     written = replace_file(linked.empty() ? path : linked, content, executable);
   }
   if (!written) {
-    throw InputError("cannot write {}: {}; name a file in a writable directory",
+    throw InputError("cannot write {}: {}; name a file in a writable folder",
                      in_quotes(path.string()), error_text(errno));
   }
 }

@@ -1,5 +1,7 @@
 #include "runtime/support/shell_words.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <utility>
 
 #include "runtime/support/error.hpp"
@@ -35,6 +37,21 @@ std::vector<std::string> split_shell_words(std::string_view text) {
     throw InputError("close the {} quote", quote);
   }
   return words;
+}
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char letter) {
+    return (letter < 0x80 && std::isalnum(letter) != 0) ||
+           std::string_view("_-+=.,:/@%").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) {
+    return std::string(text);
+  }
+  std::string word = "'";
+  for (const char letter : text) {
+    word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  }
+  return word + "'";
 }
 
 }  // namespace rankbind

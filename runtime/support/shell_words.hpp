@@ -10,4 +10,7 @@ namespace rankbind {
 // expanded. Throws InputError, which says only what is expected.
 std::vector<std::string> split_shell_words(std::string_view text);
 
+// As one word for a POSIX shell.
+std::string shell_word(std::string_view text);
+
 }  // namespace rankbind

@@ -35,14 +35,25 @@ class HeldSignals {
       }
     }
     pthread_sigmask(SIG_BLOCK, &held_, &before_);
+    // While SIGCHLD is ignored, the kernel throws a child's status away.
+    struct sigaction action{};
+    ignored_children_ = sigaction(SIGCHLD, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+    if (ignored_children_) {
+      std::signal(SIGCHLD, SIG_DFL);
+    }
   }
   HeldSignals(const HeldSignals&) = delete;
   HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  ~HeldSignals() {
+    if (ignored_children_) {
+      std::signal(SIGCHLD, SIG_IGN);
+    }
+    pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+  }
 
   [[nodiscard]] const sigset_t& before() const { return before_; }
 
-  // A signal that asks to stop, or else 0. It returns soon, since SIGCHLD may be ignored.
+  // A signal that asks to stop, or else 0. It returns soon, since another thread may take SIGCHLD.
   [[nodiscard]] int wait() const {
     const timespec pause{.tv_nsec = 20'000'000};
     const int signal = sigtimedwait(&held_, nullptr, &pause);
@@ -52,6 +63,7 @@ class HeldSignals {
  private:
   sigset_t held_{};
   sigset_t before_{};
+  bool ignored_children_ = false;
 };
 
 // The child, or 0 if it could not be started.

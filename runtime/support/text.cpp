@@ -64,6 +64,21 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return pieces;
 }
 
+std::vector<std::string_view> split_outside_brackets(std::string_view text,
+                                                     std::string_view separators) {
+  std::vector<std::string_view> entries;
+  std::ptrdiff_t open_ranges = 0;
+  for (const std::string_view piece : split(text, separators)) {
+    if (open_ranges > 0) {
+      entries.back() = {entries.back().begin(), piece.end()};
+    } else {
+      entries.push_back(piece);
+    }
+    open_ranges += std::ranges::count(piece, '[') - std::ranges::count(piece, ']');
+  }
+  return entries;
+}
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
   std::string joined;
   for (const std::string& piece : pieces) {

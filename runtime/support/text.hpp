@@ -16,6 +16,10 @@ std::string lower_case(std::string_view text);
 // The non-empty, trimmed pieces between any of `separators`. They point into `text`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
+// The same, but not within the square brackets of a range such as n[1,3].
+std::vector<std::string_view> split_outside_brackets(std::string_view text,
+                                                     std::string_view separators);
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ",");
 
 // Whether `word` is one of the space-separated `words`.

@@ -17,9 +17,10 @@ bool is_ascii(char letter) {
   return static_cast<unsigned char>(letter) < 0x80;
 }
 
-// Refuses what toml++ 3.3 does not survive. It recurses without limit over dotted keys and table
-// headers, takes time quadratic in their number, asserts on a header or value that starts with the
-// wrong mark, and has undefined behaviour when it asks whether some non-ASCII letters are spaces.
+// Refuses what toml++ 3.3 does not survive; 3.4 has at least the first fault too. It recurses
+// without limit over dotted keys and table headers, takes time quadratic in their number, asserts
+// on a header or value that starts with the wrong mark, and has undefined behaviour when it asks
+// whether some non-ASCII letters are spaces.
 class Screen {
  public:
   Screen(std::string_view text, std::string_view name) : text_(text), name_(name) {}

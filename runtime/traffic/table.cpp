@@ -71,7 +71,7 @@ struct Table {
   std::vector<std::size_t> used_columns;
 };
 
-Table survey(std::string_view text, std::string_view source) {
+Table scan_table(std::string_view text, std::string_view source) {
   Table table{.body = Lines(text, source)};
   Lines lines = table.body;
   std::vector<bool> used;
@@ -316,7 +316,7 @@ bool is_square_with_zero_diagonal(const Table& table) {
 
 Traffic parse_traffic_table(std::string_view text, std::string_view source,
                             std::size_t rank_count) {
-  const Table table = survey(text, source);
+  const Table table = scan_table(text, source);
   if (table.rows == 0) {
     throw InputError("{} holds no numbers; write a matrix, or rows of from,to,bytes", source);
   }

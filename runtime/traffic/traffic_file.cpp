@@ -48,7 +48,7 @@ std::vector<fs::path> files_for(const fs::path& path) {
     const auto recordings = recordings_in(path);
     if (recordings.size() != 1) {
       throw InputError(
-          "traffic directory {} holds {} of PREFIX.RANK.prof files; name one prefix, or a CSV file",
+          "traffic folder {} holds {} of PREFIX.RANK.prof files; name one prefix, or a CSV file",
           in_quotes(path.string()), count_of(recordings.size(), "set"));
     }
     return recordings.begin()->second;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char* mode = "";
@@ -67,6 +68,18 @@ static void answer_parents(void) {
   MPI_Comm_disconnect(&parents);
 }
 
+/* A child ends with no MPI_Finalize of its own, and must not inherit a library meant for the rank.
+ */
+static int status_of_fork(void) {
+  const char* preload = getenv("LD_PRELOAD");
+  int status = 0;
+  if (fork() == 0) {
+    exit(getenv("RANKBIND_INHERITED") == NULL && preload != NULL && *preload != '\0');
+  }
+  wait(&status);
+  return status;
+}
+
 int main(int argc, char** argv) {
   mode = argc > 1 ? argv[1] : "";
   fprintf(stderr, "placed by %s\n", getenv("RANKBIND_MAP") != NULL ? "rankbind" : "the launcher");
@@ -90,7 +103,9 @@ int main(int argc, char** argv) {
   } else if (is("no-finalize")) {
     pause(); /* a message to the rank that left would race the launcher for the job's status */
   } else {
-    const int result = is("spawn") ? ask_a_child(argv[0]) : sum_on_node(rank);
+    const int result = is("spawn")  ? ask_a_child(argv[0])
+                       : is("fork") ? status_of_fork()
+                                    : sum_on_node(rank);
     MPI_Barrier(MPI_COMM_WORLD);
     printf("app: rank %d of %d has %d\n", rank, size, result);
     fflush(stdout);

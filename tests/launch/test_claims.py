@@ -64,6 +64,23 @@ def test_a_claim_keeps_to_the_allocation_and_to_what_can_ever_be_had(rankbind, c
     run(rankbind, "--claim", "--gpus-per-rank", 0, "true", env=claims).refuses("--cores-per-rank")
 
 
+def test_a_claim_holds_all_the_cores_that_were_asked_for(rankbind, claims, plain_probe):
+    both = [rankbind, "--claim", "--cores-per-rank", 2]
+    assert run(both, plain_probe, env=claims).ok().each("cpus") == [[CPU_A, CPU_B]]
+    with started(both, HOLD, env=claims) as first:
+        first.stdout.readline()
+        run(rankbind, "--claim", "true", env=claims).refuses("too few")
+    with started(rankbind, "--claim", HOLD, env=claims) as first:
+        first.stdout.readline()
+        run(both, "true", env=claims).refuses("too few")
+
+
+def test_a_folder_that_cannot_be_locked_is_refused(rankbind, claims):
+    """strace stands in for NFS, which gives this error for a file that is open only for reading."""
+    failing = ["strace", "-o", os.devnull, "-e", "inject=flock:error=EBADF"]
+    run(failing, rankbind, "--claim=wait", "true", env=claims).refuses("local disk")
+
+
 def test_a_job_that_cannot_be_bound_does_not_run_without_its_claim(rankbind, claims):
     run(rankbind, "--claim", "sh", "-c", "echo; mpirun a", env=claims).refuses("be claimed")
 

@@ -149,7 +149,7 @@ def test_a_cpuset_is_the_allocation(seen):
 
 def test_a_cpuset_without_the_gpus_cores_or_the_cores_memory_warns_and_runs(seen):
     assert seen["far-cpuset"].each("cpus") == [cpu_list("8-15")]
-    assert "GPU's NUMA domain" in seen["far-cpuset"].err
+    assert "too few usable cores lie beside" in seen["far-cpuset"].err
     assert seen["no-memory"].each("memory_nodes") == [[1]]
     assert "cpuset.mems" in seen["no-memory"].err
 

@@ -72,6 +72,7 @@ def test_completion_offers_each_commands_flags(complete, listed_flags):
         (["--scope", "="], {"auto", "job", "node"}),
         (["plan", "--export", "=", "r"], {"rankfile"}),
         (["plan", "--machine", "gb"], {"gb200-nvl72", "gb node.toml"}),
+        (["--claim-folder", "./a"], {"./app"}),
         (["plan", "-n", ""], set()),
         (["plan", "-n", "4", "--json", "--sv"], {"--svg"}),
         (["--report", "./a"], {"./app"}),

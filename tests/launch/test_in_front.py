@@ -80,7 +80,12 @@ def test_a_launcher_behind_another_command_is_found(mpirun, rankbind, machine, p
 def test_every_rank_gets_the_whole_map_without_connecting(
     build, cluster, mpirun, rankbind, machine
 ):
-    probe = ["sh", "-c", 'test -z "$RANKBIND_CONNECTED" && exec "$0"', build.program("map_probe")]
+    probe = [
+        "sh",
+        "-c",
+        'test -z "$RANKBIND_MUST_FINALIZE" && exec "$0"',
+        build.program("map_probe"),
+    ]
     ranks = run(cluster(3), rankbind, "--machine", machine, mpirun, LOGIN, probe).ranks()
     assert [rank["opened"] for rank in ranks] == [rank["gathered"] for rank in ranks] != []
 

@@ -166,7 +166,8 @@ def test_a_python_program_that_has_the_package_gets_the_whole_map(
     launch = [cluster(2), mpirun, "--host", "n1,n2", "-np", 2, rankbind, sys.executable, "-B", "-c"]
     script = "import rankbind; print([rank.host for rank in rankbind.current()])"
     assert run(launch, script, env=python_env).silent().out.count("['n1', 'n2']") == 2
-    script = "import os; print('RANKBIND_CONNECTED' in os.environ)"
+    script = "import os; print('RANKBIND_MUST_FINALIZE' in os.environ)"  # the mark of a connection
+    assert run(launch, script, env=python_env).silent().out.split() == ["True"] * 2
     assert run(launch, script, cwd="/").silent().out.split() == ["False"] * 2
 
 

@@ -206,7 +206,7 @@ def test_a_matrix_is_read_from_standard_input_however_it_was_pasted(rankbind, pa
         (HEADER + "GPU0 X SYS 0-3 0 N/A\nGPU1 SYS X 4-7,2\n0-23 1 N/A\n", "other columns"),
         (HEADER + "GPU0 X NV120-3 0 N/A\n", "'nv120-3 0 n/a'"),
         (HEADER + "GPU0 X SYS 0-3 0 N/A\nGPU1 SYS X 3-7 1 N/A\n", "overlap in part"),
-        (HEADER + "GPU0 X SYS 0-3 0 N/A\nGPU1 SYS X 2-3 1 N/A\n", "CPUs '2-3' in NUMA node 1"),
+        (HEADER + "GPU0 X SYS 0-3 0 N/A\nGPU1 SYS X 2-3 1 N/A\n", "CPUs '2-3' in NUMA domain 1"),
         (HEADER + "GPU0 X SYS0-310 N/A\n", "does not fit the 3 columns"),
         (HEADER + "GPU0 X SYS\t\t0\t\tN/A\nGPU1 SYS X 1 N/A\n", "no CPU Affinity"),
         (HEADER + "GPU0 X SYS 0-5000 0 N/A\nGPU1 SYS X 5001-9000 1 N/A\n", "limit of 8192 CPUs"),

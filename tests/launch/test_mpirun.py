@@ -87,7 +87,7 @@ def test_gpus_ascend_even_where_the_users_binding_puts_them_far(
 ):
     job = run(mpirun, "-np", 2, "--bind-to", "core", rankbind, "--machine", machine, plain_probe)
     assert job.variable("CUDA_VISIBLE_DEVICES") == ["0", "1"]
-    job.says_once("the launcher bound local rank", "outside")
+    job.says_once("the launcher bound local rank", "not beside")
 
 
 def test_a_mapping_alone_is_not_a_binding(any_open_mpi, rankbind, machine, plain_probe):

@@ -41,6 +41,9 @@ def seen(cluster, mpirun, rankbind, spank_plugin, machine, plain_probe, tmp_path
         "turned on": given(off, srun, "--rankbind", plain_probe),
         "on by default": given(on, srun, plain_probe),
         "turned off": given(on, srun, "--rankbind=off", plain_probe),
+        "off, with a wrapper": given(
+            on, "env", "LD_PRELOAD=libm.so.6", srun, "--rankbind=off", rankbind, plain_probe
+        ),
         "on for a job": given(off, batch("on", "--rankbind", script=step)),
         "off for a job": given(on, batch("off", "--rankbind=off", script=step)),
         "on for salloc": given(off, "salloc", "-Q", "-n2", "--rankbind", srun, plain_probe),
@@ -53,6 +56,7 @@ def seen(cluster, mpirun, rankbind, spank_plugin, machine, plain_probe, tmp_path
         ),
         "bad option": given(on, "sbatch", "--rankbind=memory=near", "--wrap", "true"),
         "unknown option": given(on, srun, "--rankbind=reprot", "true"),
+        "unknown option after a value": given(on, srun, "--rankbind=report=r.txt,jsno", "true"),
         "bad policy": given(["default=on", f"policy={out}/bad.toml"], batch("bad", script=step)),
     }
     for name in ("missing", "hanging"):
@@ -86,8 +90,16 @@ def test_a_users_settings_lie_over_the_sites_key_by_key(seen, name):
     assert sorted(job.variable("CUDA_VISIBLE_DEVICES")) == ["0", "1"]
 
 
+def test_turning_the_plugin_off_leaves_the_users_own_rankbind_on(seen):
+    assert seen["off, with a wrapper"].silent().variable("OMP_NUM_THREADS") == ["1", "1"]
+
+
 def test_a_bad_option_is_refused_at_submission(seen):
-    for name, cause in (("bad option", "'near'"), ("unknown option", "did you mean report?")):
+    for name, cause in (
+        ("bad option", "'near'"),
+        ("unknown option", "did you mean report?"),
+        ("unknown option after a value", "no option 'jsno'"),
+    ):
         assert seen[name].says_once("error", cause).status != 0
         assert "Submitted" not in seen[name].out
 
@@ -123,5 +135,9 @@ def test_the_flux_plugin_gives_the_local_size_and_turns_the_shim_on(
 
     assert variables("nil") == {"LD_PRELOAD": "other.so", "RANKBIND_FLUX_TASKS": "2/3"}
     task = {"FLUX_JOB_SIZE": 3, "FLUX_JOB_NNODES": 2, "FLUX_TASK_LOCAL_ID": 1, "FLUX_TASK_RANK": 1}
-    job = run(plain_probe, env=task | variables(f'"machine={machine},memory=bind"'))
-    assert (job.each("cpus"), job.each("memory_mode")) == ([PLANNED[1]], [MPOL_BIND])
+    for option in (f'"machine={machine},memory=bind"', f'{{machine="{machine}", memory="bind"}}'):
+        job = run(plain_probe, env=task | variables(option))
+        assert (job.each("cpus"), job.each("memory_mode")) == ([PLANNED[1]], [MPOL_BIND])
+    unbound = run(plain_probe, env=task | variables('"No"')).ok()
+    assert unbound.messages() == []
+    assert unbound.each("cpus") == run(plain_probe).each("cpus")

@@ -103,7 +103,7 @@ def test_mpirun_binds_as_the_exported_script_says(any_open_mpi, rankbind, machin
 
 def test_the_exported_script_runs_a_job_that_it_does_not_fit(mpirun, exported):
     job = run(mpirun, "-np", 1, exported("script"), "echo", "ran").ok()
-    assert (job.out, "no local rank 0/1" in job.err) == ("ran\n", True)
+    assert (job.out, "no local rank 0 of 1" in job.err) == ("ran\n", True)
 
 
 def test_the_exported_script_stays_inside_the_jobs_gpus(exported):
@@ -111,6 +111,65 @@ def test_the_exported_script_stays_inside_the_jobs_gpus(exported):
     for given, expected in (("1,0", "0\n"), ("1", "1\n")):
         env = {"CUDA_VISIBLE_DEVICES": given}
         assert run(script, "printenv", "CUDA_VISIBLE_DEVICES", env=env).ok().out == expected
+
+
+def script_for(rankbind, folder, description):
+    (folder / "m").write_text("format = 1\n" + description)
+    return [
+        "sh",
+        "-c",
+        run(rankbind, "plan", "--machine", folder / "m", "-n", 1, "--export", "script").ok().out,
+        "script",
+    ]
+
+
+def test_the_exported_script_sets_no_variable_without_its_cpus(rankbind, tmp_path):
+    script = script_for(rankbind, tmp_path, '[[cores]]\ncpus = "8000"\n[[gpus]]\n')
+    job = run(script, "env").ok()
+    assert "runs unbound" in job.err
+    assert not {"CUDA_VISIBLE_DEVICES=0", "OMP_NUM_THREADS=1"} & set(job.out.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("vendor", "given", "expected"),
+    [
+        ("Intel", {}, {"ZE_AFFINITY_MASK=0", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"}),
+        ("Intel", {"ZE_FLAT_DEVICE_HIERARCHY": "FLAT"}, {"ZE_FLAT_DEVICE_HIERARCHY=FLAT"}),
+        ("Intel", {"ZE_AFFINITY_MASK": 3}, {"ZE_AFFINITY_MASK=3"}),
+        ("AMD", {"HIP_VISIBLE_DEVICES": "1,0"}, {"ROCR_VISIBLE_DEVICES=0"}),
+        ("AMD", {"HIP_VISIBLE_DEVICES": 1}, {"HIP_VISIBLE_DEVICES=1"}),
+    ],
+    ids=str,
+)
+def test_the_exported_script_never_changes_what_a_gpu_list_means(
+    rankbind, tmp_path, vendor, given, expected
+):
+    description = f'[[cores]]\ncpus = "{CPU_A}"\n[[gpus]]\ncount = 2\nvendor = "{vendor}"\n'
+    lines = run(script_for(rankbind, tmp_path, description), "env", env=given).ok().out.splitlines()
+    assert {line for line in lines if line.startswith(("ZE_", "HIP_", "ROCR_"))} == expected
+
+
+def test_a_rank_with_no_gpu_does_not_hide_the_others(rankbind):
+    plan = [rankbind, "plan", "--cpu-only-ranks", 0, "--machine"]
+    assert "ranks in their GPU's socket" in run(plan, "dgx-a100", "--explain").ok().out
+    run(plan, "accelerateai-mig", "--hosts", "a,b", "--export", "script").refuses("UUID")
+
+
+def test_a_cpu_only_rank_that_the_job_lacks_adds_none(rankbind):
+    plan = [rankbind, "plan", "--json", "--machine", "gb200-nvl72", "--cpu-only-ranks"]
+    assert [len(run(plan, ranks).json()["ranks"]) for ranks in (9, 4, "4-5")] == [4, 5, 6]
+
+
+def test_another_l3_of_the_gpus_domain_is_still_in_that_domain(rankbind):
+    options = ["--machine", "frontier", "-n", 4, "--cores-per-rank", 16, "--gpus", "0,2,4,6"]
+    ranks = run(rankbind, "plan", "--json", options).json()["ranks"]
+    assert [rank["gpus"][0]["distance"] for rank in ranks] == ["domain"] * 4
+
+
+def test_asking_for_every_core_warns_only_of_another_socket(rankbind):
+    plan = [rankbind, "plan", "--machine", "dgx-a100", "--spare-cores", "all", "--json"]
+    assert run(plan).json()["warnings"] == []
+    assert "--spare-cores borrow" in str(run(plan, "-n", 1).json()["warnings"])
 
 
 def test_one_hosts_uuids_are_not_given_to_others(rankbind, tmp_path):

@@ -178,10 +178,8 @@ def test_a_dry_run_prints_a_command_that_works(cluster, mpirun, rankbind, probe,
     assert_placed_as_planned(run(cluster(2), "sh", "-c", script), rankbind)
 
 
-@pytest.mark.parametrize("spare", [[], ["n6"]], ids=["no spare host", "a spare that lacks a GPU"])
-def test_ranks_are_ordered_by_the_nvlink_domains_that_the_survey_finds(
-    cluster, build, any_open_mpi, rankbind, tmp_path, spare
-):
+@pytest.fixture
+def ssh(build, tmp_path):
     """Each host's GPUs are those of a STAND-IN for NVML. n2 and n4 are one domain."""
     (tmp_path / "agent").write_text(f"""#!/bin/bash
 while [[ $1 == -* ]]; do shift; done
@@ -191,7 +189,20 @@ export NVML_STAND_IN_CLIQUE=$((${{1#n}} % 2)) NVML_STAND_IN_BUS_IDS=0000:f1:00.0
 exec on "$@"
 """)
     (tmp_path / "agent").chmod(0o755)
-    ssh = [f"{name}_agent={tmp_path}/agent" for name in ("OMPI_MCA_plm_rsh", "PRTE_MCA_plm_ssh")]
+    return [f"{name}_agent={tmp_path}/agent" for name in ("OMPI_MCA_plm_rsh", "PRTE_MCA_plm_ssh")]
+
+
+def test_an_odd_host_stays_if_the_others_have_too_few_of_the_chosen_gpus(
+    cluster, mpirun, rankbind, ssh
+):
+    start = [rankbind, "run", "--launcher", mpirun, "--hosts", "n2,n3,n6", "-n", 3, "--gpus", 0]
+    assert sorted(run(cluster(6), "env", ssh, start, WHERE).each("host")) == ["n2", "n3", "n6"]
+
+
+@pytest.mark.parametrize("spare", [[], ["n6"]], ids=["no spare host", "a spare that lacks a GPU"])
+def test_ranks_are_ordered_by_the_nvlink_domains_that_the_survey_finds(
+    cluster, any_open_mpi, rankbind, ssh, spare
+):
     hosts = ",".join(["n2", *spare, "n3", "n4", "n5"])
     start = [rankbind, "run", "--launcher", any_open_mpi[0], "--hosts", hosts, "--grid", "4x2"]
     job = run(cluster(6), "env", ssh, start, WHERE)

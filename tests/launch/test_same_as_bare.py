@@ -40,6 +40,7 @@ def open_mpi_cases(app, stop, folder, mpirun):
     pair = ["--host", "n2,n3", "-np", 2]
     modex = ["--mca", "pmix_base_async_modex", 1, "--mca", "pmix_base_collect_data", 0]
     exchange = ["with an exchange"]
+    every_exchange = [*exchange, "wrapped with a report", "preloaded with an exchange"]
     return {
         "login node": Case([LOGIN, PROGRAM, app], more_ways=exchange),
         "by socket": Case([LOGIN, "--map-by", "socket", PROGRAM, app], more_ways=exchange),
@@ -56,9 +57,14 @@ def open_mpi_cases(app, stop, folder, mpirun):
         "oversubscribed": Case(["--oversubscribe", "-np", 5, PROGRAM, app], more_ways=exchange),
         "async modex": Case([modex, pair, PROGRAM, app], more_ways=exchange),
         "exit before init": Case(["-np", 2, PROGRAM, app, "no-init"], 1, exchange),
-        "exit without finalize": Case([pair, PROGRAM, app, "no-finalize"], 1),
+        "exit without finalize": Case([pair, PROGRAM, app, "no-finalize"], 1, every_exchange),
+        "no finalize behind timeout": Case(
+            [pair, PROGRAM, "timeout", 20, app, "no-finalize"], 1, exchange
+        ),
+        "fork": Case([pair, PROGRAM, app, "fork"], more_ways=exchange),
         "nobody finalizes": Case(["-np", 2, PROGRAM, app, "no-finalize-at-all"], 1, exchange),
         "Fortran STOP": Case(["-np", 2, PROGRAM, stop], 1, exchange),
+        "Fortran STOP on two hosts": Case([pair, PROGRAM, stop], 1, exchange),
         "abort": Case([pair, PROGRAM, app, "abort"], 5),
         "status": Case(["-np", 2, PROGRAM, app, "fail"], 3),
         "late rank": Case(["-np", 2, PROGRAM, app, "late"]),
@@ -85,6 +91,11 @@ def command(way, launcher, words, build):
         "bare": ([], []),
         "wrapped": ([], [rankbind]),
         "with an exchange": ([], [rankbind, "--scope", "job"]),
+        "wrapped with a report": ([], [rankbind, "--report"]),
+        "preloaded with an exchange": (
+            [],
+            ["env", "RANKBIND_SCOPE=job", f"LD_PRELOAD={build.preload}"],
+        ),
         "preloaded": (["env", f"LD_PRELOAD={build.preload}"], []),
         "in front": ([rankbind], []),
         "in front with a report": ([rankbind, "--report"], []),
@@ -165,7 +176,8 @@ def under_open_mpi(any_open_mpi, cluster, build, tmp_path_factory):
         "login node", "by socket", "by numa", "ppr", "seq", "rankfile", "oversubscribed",
         "async modex", "exit before init", "exit without finalize", "nobody finalizes",
         "Fortran STOP", "abort", "status", "late rank", "spawn", "MPMD", "one part wrapped",
-        "two programs in a script", "path",
+        "two programs in a script", "path", "no finalize behind timeout", "fork",
+        "Fortran STOP on two hosts",
     ],
 )  # fmt: skip
 def test_under_open_mpi(under_open_mpi, any_open_mpi, name):

@@ -22,7 +22,7 @@ typedef enum rankbind_status {
 /* The closest tie between two ranks. Lower is closer. */
 typedef enum rankbind_distance {
   RANKBIND_SAME_RANK = 0,
-  RANKBIND_SAME_LOCALITY_DOMAIN = 10, /* one GPU or partition; with no GPU, one NUMA node */
+  RANKBIND_SAME_LOCALITY_DOMAIN = 10, /* one GPU or partition; with no GPU, one NUMA domain */
   RANKBIND_SAME_GPU = 20,             /* two partitions of one device */
   RANKBIND_LINKED_GPUS = 30,          /* on one host, and joined by NVLink or XGMI */
   RANKBIND_SAME_NUMA_NODE = 40,
@@ -49,7 +49,7 @@ typedef struct rankbind_rank {
   const char* nvlink_domain; /* "" unless the host is in a multi-node NVLink domain */
   int local_rank;
   int bound; /* 1 if rankbind placed it; 0 if this is how it was found */
-  /* Equal for the ranks of a host that share a GPU or partition or, with no GPU, a NUMA node. */
+  /* Equal for the ranks of a host that share a GPU or partition or, with no GPU, a NUMA domain. */
   int locality_domain;
   int cpu_count;
   const int* cpus; /* OS indices, ascending */
@@ -60,7 +60,7 @@ typedef struct rankbind_rank {
   int nic_count;
 } rankbind_rank;
 
-/* The part of a rank's CPUs that lies in one NUMA node. */
+/* The part of a rank's CPUs that lies in one NUMA domain. */
 typedef struct rankbind_numa {
   int node;
   int socket;

@@ -34,8 +34,9 @@ def _array(kind: type[c_int] | type[c_int64], values: Iterable[int]) -> ctypes.A
     items = list(values)
     array = (kind * len(items))(*items)
     # ctypes would silently keep the low bits.
-    if list(array) != items:
-        raise ValueError("a number is out of range")
+    for kept, given in zip(array, items):
+        if kept != given:
+            raise ValueError(f"{given} is out of range for {8 * ctypes.sizeof(kind)} bits")
     return array
 
 

@@ -71,7 +71,7 @@ class MemoryConnection : public HostConnection {
   std::vector<std::string> gather(const std::string& record, Readers /*readers*/) override {
     return fences_.join(round_++, host_, damages_ ? "damaged" : record);
   }
-  Aftermath close() override { return {}; }
+  Disconnection close() override { return {}; }
 
  private:
   Fences& fences_;

@@ -68,17 +68,17 @@ TEST(Survey, TenThousandAlikeHostsShareOneSetOfLimits) {
         {.name = fmt::format("gb{:05}", host), .records = encode(Records(8, typical_record()))});
   }
   const Survey survey = survey_result(agreement, {}, false).survey;
-  const JobOrders orders = decode<JobOrders>(orders_text({.survey = survey})).value();
-  ASSERT_EQ(orders.survey.value().limits.size(), 1);
-  EXPECT_EQ(orders.survey->limits[0].hosts, "gb[00000-09999]");
+  const RankSettings settings = decode<RankSettings>(settings_text({.survey = survey})).value();
+  ASSERT_EQ(settings.survey.value().limits.size(), 1);
+  EXPECT_EQ(settings.survey->limits[0].hosts, "gb[00000-09999]");
 }
 
 TEST(Survey, WhatDoesNotFitIsLeftOutButNeverTheFlags) {
   const Survey survey{.limits = {{"a", std::string(max_variable_bytes, 'x')}}};
-  const std::string text = orders_text({.flags = {"--strict"}, .survey = survey});
+  const std::string text = settings_text({.flags = {"--strict"}, .survey = survey});
   EXPECT_LT(text.size(), max_variable_bytes);
-  EXPECT_EQ(decode<JobOrders>(text).value().flags, std::vector<std::string>{"--strict"});
-  EXPECT_THROW(orders_text({.flags = {std::string(max_variable_bytes, 'x')}}), InputError);
+  EXPECT_EQ(decode<RankSettings>(text).value().flags, std::vector<std::string>{"--strict"});
+  EXPECT_THROW(settings_text({.flags = {std::string(max_variable_bytes, 'x')}}), InputError);
 }
 
 TEST(Review, HostsThatDifferAreNamedAndAlikeOnesAreOneList) {

@@ -1,6 +1,7 @@
 // These trees STAND IN for the /sys, /proc and /dev of machines with such devices.
 #include "runtime/machine/linux_devices.hpp"
 
+#include "runtime/machine/gpu_access.hpp"
 #include "tests/unit/planner/planning.hpp"
 
 namespace rankbind {

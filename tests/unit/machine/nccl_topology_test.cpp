@@ -123,7 +123,7 @@ TEST(NcclTopology, RefusesWithTheLineAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "no <system> element with a <cpu>"},
       {"<cpu numaid='0'>", "'t.xml', line 2: not valid XML"},
-      {"<cpu/>", "numaid '' is not a NUMA node"},
+      {"<cpu/>", "numaid '' is not a NUMA domain"},
       {"<cpu numaid='0'/>", "no affinity mask"},
       {"\n<cpu numaid='0' affinity='0-7'/>", "line 3: affinity '0-7' is not a CPU mask"},
       {"<cpu numaid='0' affinity='3'/><cpu numaid='1' affinity='6'/>", "shares CPUs"},

@@ -2,8 +2,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "runtime/machine/pci_address.hpp"
 #include "runtime/support/processes.hpp"
+#include "runtime/support/subprocess.hpp"
 #include "runtime/support/text.hpp"
 #include "runtime/support/trial.hpp"
 #include "tests/unit/helpers.hpp"
@@ -91,6 +94,13 @@ TEST(Processes, ANameThatLooksLikeTheNextFieldsDoesNotMislead) {
   EXPECT_EQ(thread_state(getpid(), getpid()), 'R');
   EXPECT_EQ(thread_state(getpid(), 0), '?');
   prctl(PR_SET_NAME, "support_test");
+}
+
+TEST(Subprocess, TellsAFailureEvenWhereSigchldIsIgnored) {
+  const auto before = std::signal(SIGCHLD, SIG_IGN);
+  EXPECT_FALSE(capture({"false"}, {}, std::chrono::seconds(30)).succeeded);
+  EXPECT_TRUE(capture({"true"}, {}, std::chrono::seconds(30)).succeeded);
+  EXPECT_EQ(std::signal(SIGCHLD, before), SIG_IGN);
 }
 
 TEST(Trial, TellsACrashEvenWithTheStandardStreamsClosed) {

@@ -1,4 +1,4 @@
-#include "runtime/claim/free_places.hpp"
+#include "runtime/claim/free_shares.hpp"
 
 #include <algorithm>
 #include <map>
@@ -19,8 +19,8 @@ Shares all_shares(const Machine& machine, RankLimits limits, std::size_t gpus, P
   policy.cpu_only_ranks = {};
   Shares shares;
   const NodeJob full{std::vector(gpus * policy.ranks_per_gpu, limits)};
-  for (const Placement& place : plan_node(machine, full, policy).placements) {
-    shares[place.gpus.at(0).index].push_back(place.cpus);
+  for (const Placement& placement : plan_node(machine, full, policy).placements) {
+    shares[placement.gpus.at(0).index].push_back(placement.cpus);
   }
   return shares;
 }
@@ -88,8 +88,8 @@ std::optional<Claim> take_shares(const Machine& machine, const NodeJob& job, Pol
       }
       policy.gpus = {IndexSet::of(gpus).to_list()};
       IndexSet chosen;
-      for (const Placement& place : plan_node(machine, job, policy).placements) {
-        for (const AssignedGpu& gpu : place.gpus) {
+      for (const Placement& placement : plan_node(machine, job, policy).placements) {
+        for (const AssignedGpu& gpu : placement.gpus) {
           chosen.insert(gpu.index);
         }
       }
@@ -106,19 +106,17 @@ std::optional<Claim> take_shares(const Machine& machine, const NodeJob& job, Pol
   return std::nullopt;
 }
 
-std::optional<Claim> take_cores(const Machine& machine, const NodeJob& job, Policy policy,
-                                const CpuSet& usable, const std::vector<Claim>& held) {
-  if (!policy.cores_per_rank) {
-    throw InputError(
-        "--claim shares out cores by GPU, and this job has none; give --cores-per-rank");
-  }
-  policy.cpus = usable - cpus_of(held);
-  if (cores_in(machine, *policy.cpus).size() < job.ranks.size() * *policy.cores_per_rank) {
+// Gives `claim` the job's --cores-per-rank out of the CPUs that are `free`.
+std::optional<Claim> take_cores(Claim claim, const Machine& machine, const NodeJob& job,
+                                const Policy& policy, const CpuSet& free, std::size_t wanted) {
+  if (cores_in(machine, free).size() < wanted) {
     return std::nullopt;
   }
-  Claim claim;
-  for (const Placement& place : plan_node(machine, job, policy).placements) {
-    claim.cpus |= place.cpus;
+  claim.cpus = free;
+  const NodePlan plan = plan_node(machine, job, narrowed_to(claim, machine, policy));
+  claim.cpus = {};
+  for (const Placement& placement : plan.placements) {
+    claim.cpus |= placement.cpus;
   }
   return claim;
 }
@@ -127,22 +125,33 @@ std::optional<Claim> take_cores(const Machine& machine, const NodeJob& job, Poli
 
 std::string gpu_label(const Machine& machine, std::size_t gpu) {
   const Gpu& own = machine.gpus[gpu];
-  const auto first = std::ranges::find(machine.gpus, own.bus_id, &Gpu::bus_id);
-  return to_string(own.bus_id) +
-         (own.partition == Partition::none ? "" : fmt::format("/{}", &own - &*first));
+  return to_string(own.bus_id) + (own.partition == Partition::none
+                                      ? ""
+                                      : fmt::format("/{}", partition_index(machine, gpu)));
 }
 
-std::optional<Claim> find_free_places(const Machine& machine, const NodeJob& job,
+std::optional<Claim> find_free_shares(const Machine& machine, const NodeJob& job,
                                       const Policy& policy, const std::vector<Claim>& held) {
   std::vector<Warning> ignored;
   const Resources resources = find_resources(machine, job, policy, ignored);
   const RankResources& own = resources.of(0);
   const std::size_t wanted = std::reduce(resources.gpu_counts.begin(), resources.gpu_counts.end());
+  const CpuSet free = own.cpus - cpus_of(held);
+  const std::size_t asked = job.ranks.size() * policy.cores_per_rank.value_or(0);
   if (wanted == 0 || own.gpus.empty()) {
-    return take_cores(machine, job, policy, own.cpus, held);
+    if (asked == 0) {
+      throw InputError(
+          "--claim shares out cores by GPU, and this job has none; give --cores-per-rank");
+    }
+    return take_cores({}, machine, job, policy, free, asked);
   }
   const Shares shares = all_shares(machine, job.ranks.front(), own.gpus.size(), policy);
-  return take_shares(machine, job, policy, without_held(shares, machine, held), wanted);
+  auto claim = take_shares(machine, job, policy, without_held(shares, machine, held), wanted);
+  // --cores-per-rank may ask for more than the GPUs' shares.
+  const std::size_t cores = std::min(asked, own.cores.size());
+  return claim && cores_in(machine, claim->cpus).size() < cores
+             ? take_cores(*claim, machine, job, policy, free, cores)
+             : claim;
 }
 
 Policy narrowed_to(const Claim& claim, const Machine& machine, Policy policy) {
