@@ -97,7 +97,7 @@ void fence(const std::vector<pmix_proc_t>& members, bool collects) {
 }
 
 void put_record(const std::string& key, std::string record) {
-  // As bytes, because PMIx would compress a long string into a type of its own.
+  // As bytes, because PMIx 4 would compress a long string into a type of its own.
   pmix_value_t value{};
   value.type = PMIX_BYTE_OBJECT;
   value.data.bo = {record.data(), record.size()};

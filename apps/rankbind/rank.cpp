@@ -133,10 +133,11 @@ void guard_finalize(const RankCall& call, const Request& request, Self& self,
   if (!process.launch.has_several_hosts() || !must_finalize(process)) {
     return;
   }
-  environment[RANKBIND_MUST_FINALIZE_VARIABLE] = "1";
+  environment[RANKBIND_MUST_FINALIZE_VARIABLE] = process.launch.job;
   const std::string& program = call.arguments.at(skip_prefixes(call.arguments));
   const auto uses_mpi = [&] {
-    return is_linked_to_mpi(call.arguments, program_folders(process), process.environment);
+    return is_preloadable_mpi_program(call.arguments, program_folders(process),
+                                      process.environment);
   };
   if (call.way != Way::shim && can_preload_shim() &&
       self.ask_once("uses MPI: " + program, request.options.timeout, uses_mpi)) {

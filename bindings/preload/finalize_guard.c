@@ -25,11 +25,12 @@ static int mpi_says(const char* question) {
   return ask != NULL && ask(&answer) == 0 && answer != 0;
 }
 
-/* It is registered before the program begins, and so runs after the program's own handlers. */
+/* It is registered before the program begins, and so runs after the program's own handlers. A
+ * profiler's wrappers of the MPI_ names may be unusable by then. */
 static void fail_if_unfinalised(int status, void* unused) {
   (void)unused;
-  if (status == EXIT_SUCCESS && getpid() == guarded_process && mpi_says("MPI_Initialized") &&
-      !mpi_says("MPI_Finalized")) {
+  if (status == EXIT_SUCCESS && getpid() == guarded_process && mpi_says("PMPI_Initialized") &&
+      !mpi_says("PMPI_Finalized")) {
     fputs(
         "rankbind: error: this rank exited without MPI_Finalize, for which mpirun ends a job; "
         "call it before exiting\n",
@@ -39,8 +40,21 @@ static void fail_if_unfinalised(int status, void* unused) {
   }
 }
 
+/* A rank's children inherit the variable, but may run alone or in a job of their own. */
+static int is_in_guarded_job(char* const* envp) {
+  const char* guarded = rankbind_find_variable(envp, RANKBIND_MUST_FINALIZE_VARIABLE);
+  for (const struct Launcher* row = rankbind_launchers; guarded != NULL && row->name != NULL;
+       ++row) {
+    const char* job = rankbind_find_variable(envp, row->job);
+    if (job != NULL && strcmp(job, guarded) == 0) {
+      return 1;
+    }
+  }
+  return 0;
+}
+
 int rankbind_guard_finalize(char* const* envp) {
-  if (rankbind_find_variable(envp, RANKBIND_MUST_FINALIZE_VARIABLE) == NULL) {
+  if (!is_in_guarded_job(envp)) {
     return 0;
   }
   guarded_process = syscall(SYS_getpid);

@@ -69,6 +69,10 @@ static int means_off(const char* text) {
   return strcasecmp(text, "off") == 0 || strcasecmp(text, "no") == 0;
 }
 
+static int means_on(const char* text) {
+  return strcasecmp(text, "on") == 0 || strcasecmp(text, "yes") == 0;
+}
+
 /* On the node this runs as root, and so only copies. */
 static int take_option(int value, const char* text, int remote) {
   (void)value;
@@ -92,19 +96,6 @@ static int take_option(int value, const char* text, int remote) {
   return trial_status(command, RANKBIND_TASK_COMMAND, envp) == 2 ? -1 : 0;
 }
 
-int slurm_spank_init(spank_t spank, int count, char** arguments) {
-  (void)count;
-  (void)arguments;
-  static struct spank_option option = {
-      .name = "rankbind",
-      .arginfo = "[off|OPTION,...]",
-      .usage = "Give each task a GPU with the cores, memory and NIC beside it; see rankbind(1)",
-      .has_arg = 2,
-      .cb = take_option};
-  spank_option_register(spank, &option);
-  return 0;
-}
-
 /* The value of NAME=VALUE in plugstack.conf. */
 static const char* site_setting(int count, char** arguments, const char* name, const char* absent) {
   for (int i = 0; i < count; ++i) {
@@ -113,6 +104,33 @@ static const char* site_setting(int count, char** arguments, const char* name, c
     absent = value != NULL ? value : absent;
   }
   return absent;
+}
+
+static void check_site_settings(int count, char** arguments) {
+  for (int i = 0; i < count; ++i) {
+    const char* given = site_setting(1, &arguments[i], "default", "");
+    if (!means_on(given) && !means_off(given) &&
+        site_setting(1, &arguments[i], "policy", NULL) == NULL) {
+      slurm_error(
+          "rankbind: plugstack.conf has '%s', which is ignored; write default=on, default=off or "
+          "policy=FILE",
+          arguments[i]);
+    }
+  }
+}
+
+int slurm_spank_init(spank_t spank, int count, char** arguments) {
+  if (spank_context() == S_CTX_LOCAL) {
+    check_site_settings(count, arguments);
+  }
+  static struct spank_option option = {
+      .name = "rankbind",
+      .arginfo = "[off|OPTION,...]",
+      .usage = "Give each task a GPU with the cores, memory and NIC beside it; see rankbind(1)",
+      .has_arg = 2,
+      .cb = take_option};
+  spank_option_register(spank, &option);
+  return 0;
 }
 
 /* A terminal's shell, a launcher's daemon, or a command that has its own rankbind. */
@@ -141,7 +159,7 @@ static void preload_shim(spank_t spank, const char* inherited) {
 
 static void start_through(spank_t spank, const char* command, const char* program) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
-  /* Slurm completes a --bcast folder only in the first word. */
+  /* Slurm, as of 26.11, completes a --bcast folder only in the first word (slurmstepd/task.c). */
   const char* words[] = {command, RANKBIND_TASK_COMMAND};
   if (program[strlen(program) - 1] != '/' && spank_prepend_task_argv(spank, 2, words) == 0) {
     return;
@@ -157,9 +175,8 @@ static void start_through(spank_t spank, const char* command, const char* progra
 }
 
 int slurm_spank_task_init(spank_t spank, int count, char** arguments) {
-  const int is_on = was_given
-                        ? !means_off(options)
-                        : strcasecmp(site_setting(count, arguments, "default", "off"), "on") == 0;
+  const int is_on =
+      was_given ? !means_off(options) : means_on(site_setting(count, arguments, "default", "off"));
   uint32_t step = 0;
   int argc = 0;
   char** argv = NULL;

@@ -74,10 +74,10 @@ void find_shared_cores(const Machine& machine, const Processes& processes,
                              "no more of them than there are cores"));
   }
   if (!between_jobs.members.empty()) {
-    findings.push_back(
-        clash(FindingKind::two_jobs, processes, between_jobs.members,
-              "are of different jobs but share the cores of CPUs " + between_jobs.cpus.to_list(),
-              "start each with --claim, or split the node between them with --cpus and --gpus"));
+    findings.push_back(clash(
+        FindingKind::two_jobs, processes, between_jobs.members,
+        "are of different jobs but share the cores of CPUs " + between_jobs.cpus.to_list(),
+        "run fewer at once, start each with --claim, or split the node with --cpus and --gpus"));
   }
 }
 

@@ -87,8 +87,8 @@ class Peers {
                : decoded<Record>({broadcast_text(leads() ? encode(leaders) : "")}).front();
   }
 
-  // Follows a gather. Open MPI fails a job in which only some of a node's ranks have connected, so
-  // none does until all are here.
+  // Follows a gather. Open MPI 4 and 5 fail a job in which only some of a node's ranks have
+  // connected, so none does until all are here.
   void connect();
 
   // For leaders. If the other hosts cannot be reached it throws once, and from then on this host is

@@ -12,7 +12,7 @@
  * the other ranks might not come to a second one. */
 #define RANKBIND_EXCHANGED_VARIABLE "RANKBIND_EXCHANGED"
 
-/* Set in a rank that has been connected to the PMIx server of a launcher which demands
+/* Names the job, in a rank that has been connected to the PMIx server of a launcher which demands
  * MPI_Finalize. bindings/preload/finalize_guard.c says why. */
 #define RANKBIND_MUST_FINALIZE_VARIABLE "RANKBIND_MUST_FINALIZE"
 

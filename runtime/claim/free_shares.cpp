@@ -107,11 +107,8 @@ std::optional<Claim> take_shares(const Machine& machine, const NodeJob& job, Pol
 }
 
 // Gives `claim` the job's --cores-per-rank out of the CPUs that are `free`.
-std::optional<Claim> take_cores(Claim claim, const Machine& machine, const NodeJob& job,
-                                const Policy& policy, const CpuSet& free, std::size_t wanted) {
-  if (cores_in(machine, free).size() < wanted) {
-    return std::nullopt;
-  }
+Claim take_cores(Claim claim, const Machine& machine, const NodeJob& job, const Policy& policy,
+                 const CpuSet& free) {
   claim.cpus = free;
   const NodePlan plan = plan_node(machine, job, narrowed_to(claim, machine, policy));
   claim.cpus = {};
@@ -143,15 +140,25 @@ std::optional<Claim> find_free_shares(const Machine& machine, const NodeJob& job
       throw InputError(
           "--claim shares out cores by GPU, and this job has none; give --cores-per-rank");
     }
-    return take_cores({}, machine, job, policy, free, asked);
+    return cores_in(machine, free).size() < asked
+               ? std::nullopt
+               : std::optional(take_cores({}, machine, job, policy, free));
   }
-  const Shares shares = all_shares(machine, job.ranks.front(), own.gpus.size(), policy);
-  auto claim = take_shares(machine, job, policy, without_held(shares, machine, held), wanted);
-  // --cores-per-rank may ask for more than the GPUs' shares.
+  const Shares shares =
+      without_held(all_shares(machine, job.ranks.front(), own.gpus.size(), policy), machine, held);
+  std::optional<Claim> claim = take_shares(machine, job, policy, shares, wanted);
   const std::size_t cores = std::min(asked, own.cores.size());
-  return claim && cores_in(machine, claim->cpus).size() < cores
-             ? take_cores(*claim, machine, job, policy, free, cores)
-             : claim;
+  if (!claim || cores_in(machine, claim->cpus).size() >= cores) {
+    return claim;
+  }
+  // --cores-per-rank asks for more than the GPUs' shares, so the free cores decide which GPUs.
+  if (cores_in(machine, free).size() < cores) {
+    return std::nullopt;
+  }
+  Policy among_free = policy;
+  among_free.cpus = free;
+  return take_cores(take_shares(machine, job, among_free, shares, wanted).value(), machine, job,
+                    policy, free);
 }
 
 Policy narrowed_to(const Claim& claim, const Machine& machine, Policy policy) {

@@ -32,6 +32,6 @@ using HostSurvey = std::function<std::vector<HostSummary>(const std::vector<std:
 JobPlan plan_job(const Options& options, const Environment& environment,
                  Detail detail = Detail::placements, const HostSurvey& survey = nullptr);
 
-NodeJob node_job(const JobPlan& run, std::size_t ranks);
+NodeJob node_job(const JobPlan& job_plan, std::size_t ranks);
 
 }  // namespace rankbind

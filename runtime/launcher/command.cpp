@@ -116,16 +116,17 @@ std::optional<Program> program_behind_prefixes(Words command,
   return Program{*file, head_of(*file, header_bytes), std::move(environment)};
 }
 
-bool needs_library(Program program, std::string_view library) {
+// As the loader lists them.
+std::string libraries_of(Program program) {
   Dl_info loader{};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0 ||
       program.head.find(base_name(loader.dli_fname)) == std::string::npos) {
-    return false;  // it is not for this loader; if it is static, the loader might run it
+    return {};  // it is not for this loader; if it is static, the loader might run it
   }
   program.environment.erase("LD_PRELOAD");
   return capture({loader.dli_fname, "--list", program.file}, program.environment, longest_probe)
-             .out.find(library) != std::string::npos;
+      .out;
 }
 
 }  // namespace
@@ -228,13 +229,16 @@ bool uses_rankbind_api(Words command, const std::vector<std::string>& folders,
   const std::string runs =
       interpreter.empty() || is_python(program->file) ? program->file.string() : interpreter[0];
   return is_python(runs) ? python_finds_rankbind(runs, program->environment)
-                         : needs_library(*program, "librankbind.so");
+                         : mentions_any(libraries_of(*program), "librankbind.so");
 }
 
-bool is_linked_to_mpi(Words command, const std::vector<std::string>& folders,
-                      const Environment& environment) {
+bool is_preloadable_mpi_program(Words command, const std::vector<std::string>& folders,
+                                const Environment& environment) {
   const auto program = program_behind_prefixes(command, folders, environment);
-  return program && needs_library(*program, "libmpi.so");
+  const std::string libraries = program ? libraries_of(*program) : "";
+  // The shim can tell ASan to run behind it only if the program has no ASan options of its own.
+  return mentions_any(libraries, "libmpi.so") &&
+         !mentions_any(libraries, "libasan.so libclang_rt.asan");
 }
 
 }  // namespace rankbind

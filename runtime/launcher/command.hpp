@@ -40,8 +40,9 @@ bool chooses_own_threads(Words words);
 bool uses_rankbind_api(Words command, const std::vector<std::string>& folders,
                        const Environment& environment);
 
-// Whether the program is dynamically linked to an MPI. That too takes a process.
-bool is_linked_to_mpi(Words command, const std::vector<std::string>& folders,
-                      const Environment& environment);
+// Whether the program is dynamically linked to an MPI, and is sure to accept a preloaded library.
+// That too takes a process.
+bool is_preloadable_mpi_program(Words command, const std::vector<std::string>& folders,
+                                const Environment& environment);
 
 }  // namespace rankbind

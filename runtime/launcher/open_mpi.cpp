@@ -26,11 +26,6 @@ bool is_single_program(const Environment& environment) {
   return lookup(environment, "OMPI_NUM_APP_CTX") == "1" && !mpirun_spawned(environment);
 }
 
-bool mpirun_demands_finalize(const Environment& environment) {
-  return !environment.contains("OMPI_MCA_orte_allowed_exit_without_sync") &&
-         !environment.contains("PRTE_MCA_prte_allowed_exit_without_sync");
-}
-
 // Version 4 puts --path in a variable. Version 5 puts it before the first program's name.
 std::vector<std::string> mpirun_folders(const Environment& environment) {
   std::vector<std::string> folders = path_folders(environment);
@@ -151,6 +146,18 @@ std::string settings_of(Words command, const std::filesystem::path& file,
     }
   }
   return names;
+}
+
+// Any sign of a setting that lets a job outlive a rank counts, whatever its value.
+bool mpirun_demands_finalize(const Process& process) {
+  const Ancestor daemon = process.daemon.value_or(Ancestor{});
+  std::error_code unknown;
+  const auto file = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", daemon.pid), unknown);
+  std::string settings = settings_of({}, file, process.environment) + join(daemon.arguments, " ");
+  settings += settings_of({}, file, daemon.environment.value_or(Environment{}));
+  return !mentions_any(
+      settings,
+      "exit_without_sync recover continuous with-ft mpi_ft_enable runtime-options runtime_options");
 }
 
 }  // namespace

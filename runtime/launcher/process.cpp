@@ -144,7 +144,7 @@ bool was_spawned(const Process& process) {
 
 bool must_finalize(const Process& process) {
   const auto demands = rules_of(process.launch.launcher).demands_finalize;
-  return demands != nullptr && demands(process.environment);
+  return demands != nullptr && demands(process);
 }
 
 std::vector<std::string> program_folders(const Process& process) {

@@ -27,7 +27,7 @@ struct LauncherRules {
   // Whether MPI_Comm_spawn started this process.
   bool (*spawned)(const Environment&) = nullptr;
   // Whether the launcher fails a job in which a rank exits without MPI_Finalize.
-  bool (*demands_finalize)(const Environment&) = nullptr;
+  bool (*demands_finalize)(const Process&) = nullptr;
   // Whether its PMIx server completes a fence among some of a job's ranks. Slurm 22.05's does not.
   bool fences_some_ranks = false;
 };

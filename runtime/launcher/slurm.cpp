@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "runtime/network/host_list.hpp"
 #include "runtime/planner/gpu_lists.hpp"
@@ -95,7 +94,8 @@ void read_slurm_masks(const Process& process, CpuGrant& grant) {
   if (step.empty()) {
     return;
   }
-  // The variables do not say who chose the masks, but Slurm's own begin at the step's first CPU.
+  // In 22.05 the variables do not say who chose the masks, but Slurm's own begin at the step's
+  // first CPU.
   const bool as_slurm_left_it = written_by_slurm && masks.front().contains(step.first()) &&
                                 masks[process.launch.local_rank % masks.size()] == grant.mask;
   grant.pool = step;
@@ -123,7 +123,7 @@ std::optional<std::vector<std::size_t>> counts_in(const Environment& environment
 // The ranks that each of the job's hosts takes; nothing if Slurm does not say.
 std::optional<std::vector<std::size_t>> slots_in_job(const Environment& environment,
                                                      std::size_t hosts) {
-  // srun overwrites the job's task counts with the step's, which may cover other hosts.
+  // In 22.05, srun overwrites the job's task counts with the step's, which may cover other hosts.
   const auto step_hosts = lookup(environment, "SLURM_STEP_NODELIST");
   if (step_hosts && step_hosts != lookup(environment, "SLURM_JOB_NODELIST") &&
       lookup(environment, "SLURM_TASKS_PER_NODE") ==
@@ -181,8 +181,12 @@ bool slurm_binds_gpus(const Environment& environment) {
     return true;
   }
   const auto on_node = slurm_gpus_on_node(environment);
-  // Backwards, since NVIDIA's variable may only be filtering what AMD's has left.
-  for (const GpuVendorTraits& vendor : std::views::reverse(gpu_vendors)) {
+  // NVIDIA's variable may only be filtering what AMD's has left, so a vendor with such lists is
+  // first.
+  auto vendors = gpu_vendors;
+  std::ranges::stable_partition(
+      vendors, [](const GpuVendorTraits& row) { return !row.later_lists.empty(); });
+  for (const GpuVendorTraits& vendor : vendors) {
     if (const std::string list = value(vendor.list_variable); on_node && !list.empty()) {
       return split(list, ",").size() < *on_node;
     }

@@ -35,6 +35,7 @@ struct GpuVendorTraits {
   // The setting under which the list's indices count whole devices in PCI order, if one is needed.
   const char* index_variable;
   const char* index_value;
+  bool index_variable_only_orders;  // otherwise it changes what an index counts
 };
 
 inline constexpr std::array nvidia_drivers{"nvidia"};
@@ -57,7 +58,8 @@ inline constexpr auto gpu_vendors = std::to_array<GpuVendorTraits>({
      .list_takes_uuids = true,
      .list_is_ordered = true,
      .index_variable = "CUDA_DEVICE_ORDER",
-     .index_value = "PCI_BUS_ID"},
+     .index_value = "PCI_BUS_ID",
+     .index_variable_only_orders = true},
     {.name = "AMD",
      .link_name = "XGMI link",
      .has_nccl = true,

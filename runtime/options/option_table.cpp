@@ -196,7 +196,7 @@ constexpr std::array all_options = std::to_array<OptionSpec>({
      "The cluster's wiring, as Slurm's topology.conf or topology.yaml",
      [](Options& o, Text t) { o.network = not_empty(t); }},
     {Topic::hosts, "topology", value, "NAME", ordering, Shapes::nothing,
-     "Which topology of a topology.yaml to use (default: the one that holds the hosts)",
+     "Which topology of a topology.yaml to use (default: the cluster's, or else the one with the hosts)",
      [](Options& o, Text t) { o.topology = not_empty(t); }},
 
     {Topic::pattern, "grid", value, "AxBxC", ordering, Shapes::nothing,

@@ -133,6 +133,26 @@ void set_option(const OptionSpec& option, const Setting& setting, Options& optio
   }
 }
 
+// Adds `word` to the value of `option`, if it is that value, or more of a list or a file's name.
+bool continue_value(const OptionSpec* option, std::string_view word, Settings& settings) {
+  if (option == nullptr) {
+    return false;
+  }
+  std::string& value = settings.at(std::string(option->name)).text;
+  if (!value.empty() && option->value_name != "LIST" &&
+      word.find_first_of("./") == std::string_view::npos) {
+    return false;
+  }
+  value.append(value.empty() ? "" : ",").append(word);
+  return true;
+}
+
+[[noreturn]] void refuse_plugin_option(const std::string& name) {
+  const auto meant = closest_option(name);
+  throw InputError("the rankbind plugin has no option {}; {}", in_quotes(name),
+                   meant ? "did you mean " + *meant + "?" : "see `rankbind --help`");
+}
+
 }  // namespace
 
 Settings parse_config(std::string_view text, const fs::path& file) {
@@ -163,33 +183,24 @@ Settings parse_config(std::string_view text, const fs::path& file) {
 }
 
 Settings parse_plugin_options(std::string_view text) {
+  if (!parse_yes_or_no(trim(text)).value_or(true)) {
+    return {{"off", {"true", "the rankbind plugin"}}};
+  }
   Settings settings;
-  Setting* last = nullptr;
-  bool takes_list = false;
-  for (std::string_view word : split(text, ", \t")) {
+  const OptionSpec* open = nullptr;  // the option whose value may go on
+  for (std::string_view word : split(parse_yes_or_no(trim(text)) ? "" : text, ", \t")) {
     word.remove_prefix(std::min(word.find_first_not_of('-'), word.size()));
     const std::size_t equals = word.find('=');
+    const bool has_value = equals != std::string_view::npos;
     const std::string name = as_option_name(word.substr(0, equals));
     const OptionSpec* option = find_option(name);
     if (option != nullptr && (option->commands & command::exec) != 0) {
-      last = &settings[std::string(option->name)];
-      *last = {equals != std::string_view::npos ? std::string(word.substr(equals + 1))
-               : option->takes_next_word()      ? ""
-                                                : "true",
-               "the rankbind plugin's " + name};
-      last = equals != std::string_view::npos || option->takes_next_word() ? last : nullptr;
-      takes_list = option->value_name == "LIST";
-    } else if (last != nullptr && equals == std::string_view::npos &&
-               (takes_list || last->text.empty())) {
-      last->text += (last->text.empty() ? "" : ",") + std::string(word);  // more of its value
-    } else if (const auto on = parse_yes_or_no(word)) {
-      if (!*on) {
-        settings["off"] = {"true", "the rankbind plugin"};
-      }
-    } else {
-      const auto meant = closest_option(name);
-      throw InputError("the rankbind plugin has no option {}; {}", in_quotes(name),
-                       meant ? "did you mean " + *meant + "?" : "see `rankbind --help`");
+      const std::string_view bare = option->takes_next_word() ? "" : "true";
+      settings[std::string(option->name)] = {
+          std::string(has_value ? word.substr(equals + 1) : bare), "the rankbind plugin's " + name};
+      open = has_value || option->takes_next_word() ? option : nullptr;
+    } else if ((has_value || !continue_value(open, word, settings)) && name != "on") {
+      refuse_plugin_option(name);
     }
   }
   return settings;

@@ -20,54 +20,54 @@ constexpr std::string_view script_head = R"sh(#!/bin/sh
 constexpr std::string_view script_middle = R"sh(
 # It comes first in each case, so that a rank gets all of its placement or none.
 check_cpus() {
-  taskset -c "$cpus" true 2>/dev/null && return
-  echo "$0: cannot bind to CPUs $cpus, so local rank ${slot%/*} runs unbound" >&2
+  taskset -c "$_cpus" true 2>/dev/null && return
+  echo "$0: cannot bind to CPUs $_cpus, so local rank ${_slot%/*} runs unbound" >&2
   exec "$@"
 }
 
 # numbering VARIABLE VALUE: fails if the job numbers its GPUs in another way than the plan.
 numbering() {
-  given=$(printenv "$1") && [ "$given" != "$2" ] || return 0
-  echo "$0: $1=$given numbers the GPUs unlike the plan, so none is chosen" >&2
+  _given=$(printenv "$1") && [ "$_given" != "$2" ] || return 0
+  echo "$0: $1=$_given numbers the GPUs unlike the plan; unset it" >&2
   return 1
 }
 
 # gpus LIST VARIABLE...: sets the first and unsets the rest. It fails if the job was given other GPUs.
 gpus() {
-  gpu_list=$1 gpu_variable=$2
+  _gpu_list=$1 _gpu_variable=$2
   shift
-  for each_variable; do
-    given=$(printenv "$each_variable") || continue
-    for gpu in $(echo "$gpu_list" | tr , ' '); do
-      case ,$given, in
-        *,"$gpu",*) ;;
+  for _each_variable; do
+    _given=$(printenv "$_each_variable") || continue
+    for _gpu in $(echo "$_gpu_list" | tr , ' '); do
+      case ,$_given, in
+        *,"$_gpu",*) ;;
         *)
-          echo "$0: $each_variable=$given lacks GPU $gpu of the plan, so it is left as it is" >&2
+          echo "$0: $_each_variable=$_given lacks GPU $_gpu of the plan, so it is left as it is" >&2
           return 1
           ;;
       esac
     done
   done
   unset "$@"
-  export "$gpu_variable=$gpu_list"
+  export "$_gpu_variable=$_gpu_list"
 }
 
-case $slot in
+case $_slot in
 )sh";
 
 constexpr std::string_view script_tail = R"sh(  *)
-    echo "$0: the plan has no local rank ${slot%/*} of ${slot#*/}, so it runs unbound" >&2
+    echo "$0: the plan has no local rank ${_slot%/*} of ${_slot#*/}, so it runs unbound" >&2
     exec "$@"
     ;;
 esac
 
-if [ -n "$memory" ] && numactl "$memory" true 2>/dev/null; then
-  exec taskset -c "$cpus" numactl "$memory" -- "$@"
+if [ -n "$_memory" ] && numactl "$_memory" true >/dev/null 2>&1; then
+  exec taskset -c "$_cpus" numactl "$_memory" -- "$@"
 fi
-exec taskset -c "$cpus" "$@"
+exec taskset -c "$_cpus" "$@"
 )sh";
 
-// Sets `slot` to the local rank and the local size, by the innermost launcher's variables.
+// Sets `_slot` to the local rank and the local size, by the innermost launcher's variables.
 std::string script_launchers() {
   std::string text;
   for (const Launcher& launcher : launcher_table()) {
@@ -75,12 +75,12 @@ std::string script_launchers() {
     const std::string size = counted                     ? fmt::format("${}", launcher.local_size)
                              : is_unrecognised(launcher) ? "unknown"
                                                          : launcher.shell_local_size;
-    text += fmt::format("{} [ -n \"${{{}:-}}\" ]; then # {}\n  slot=${{{}:-}}/{}\n",
+    text += fmt::format("{} [ -n \"${{{}:-}}\" ]; then # {}\n  _slot=${{{}:-}}/{}\n",
                         text.empty() ? "if" : "elif", counted ? launcher.local_size : launcher.mark,
                         launcher.name,
                         *launcher.local_rank != '\0' ? launcher.local_rank : launcher.rank, size);
   }
-  return text + "else\n  slot=0/1\nfi\n";
+  return text + "else\n  _slot=0/1\nfi\n";
 }
 
 std::string numactl_argument(const MemoryPlacement& memory) {
@@ -104,8 +104,10 @@ std::string gpu_line(const GpuVendorTraits& vendor, EnvironmentChanges& variable
   }
   if (const auto index =
           variables.extract(vendor.index_variable != nullptr ? vendor.index_variable : "")) {
-    line = fmt::format("numbering {0} {1} && {2} && export {0}={1}", index.key(),
-                       shell_word(index.mapped().value()), line);
+    // In another order the ranks still get distinct GPUs.
+    line = fmt::format("numbering {0} {1}{2} {3} && export {0}=\"${{{0}:-{1}}}\"", index.key(),
+                       shell_word(index.mapped().value()),
+                       vendor.index_variable_only_orders ? ";" : " &&", line);
   }
   return fmt::format("    {}\n", line);
 }
@@ -220,7 +222,7 @@ std::string export_script(const Plan& plan) {
   for (const auto& [size, node] : plans_by_size(plan)) {
     for (std::size_t local = 0; local < size; ++local) {
       const Placement& placement = node->placements[local];
-      text += fmt::format("  {}/{})\n    cpus={} memory={}\n    check_cpus \"$@\"\n{}    ;;\n",
+      text += fmt::format("  {}/{})\n    _cpus={} _memory={}\n    check_cpus \"$@\"\n{}    ;;\n",
                           local, size, placement.cpus.to_list(),
                           shell_word(numactl_argument(placement.memory)),
                           variable_lines(placement.env));

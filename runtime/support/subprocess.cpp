@@ -110,7 +110,7 @@ void end_session(pid_t child, const HeldSignals& signals) {
     kill(child, SIGTERM);
     static_cast<void>(ends_within(child, time_to_clean_up, signals));
   }
-  // mpirun gives each ssh a process group of its own, and may leave it running.
+  // Open MPI 4 and 5 give each ssh a process group of its own, and may leave it running.
   for (const int process : processes_in_session(child)) {
     kill(process, SIGKILL);
   }

@@ -100,6 +100,9 @@ int main(int argc, char** argv) {
     MPI_Abort(MPI_COMM_WORLD, 5);
   } else if (is("no-finalize-at-all") || (is("no-finalize") && rank == 1)) {
     return 0;
+  } else if (is("print-and-leave")) {
+    printf("app: rank %d leaves\n", rank);
+    return 0;
   } else if (is("no-finalize")) {
     pause(); /* a message to the rank that left would race the launcher for the job's status */
   } else {

@@ -57,6 +57,7 @@ def seen(cluster, mpirun, rankbind, spank_plugin, machine, plain_probe, tmp_path
         "bad option": given(on, "sbatch", "--rankbind=memory=near", "--wrap", "true"),
         "unknown option": given(on, srun, "--rankbind=reprot", "true"),
         "unknown option after a value": given(on, srun, "--rankbind=report=r.txt,jsno", "true"),
+        "mistyped default": given(["defualt=on"], srun, "true"),
         "bad policy": given(["default=on", f"policy={out}/bad.toml"], batch("bad", script=step)),
     }
     for name in ("missing", "hanging"):
@@ -92,6 +93,10 @@ def test_a_users_settings_lie_over_the_sites_key_by_key(seen, name):
 
 def test_turning_the_plugin_off_leaves_the_users_own_rankbind_on(seen):
     assert seen["off, with a wrapper"].silent().variable("OMP_NUM_THREADS") == ["1", "1"]
+
+
+def test_a_mistake_in_plugstack_conf_is_named_and_the_job_runs(seen):
+    assert seen["mistyped default"].ok().err.count("'defualt=on'") == 1
 
 
 def test_a_bad_option_is_refused_at_submission(seen):

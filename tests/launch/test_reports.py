@@ -136,6 +136,11 @@ def test_the_exported_script_sets_no_variable_without_its_cpus(rankbind, tmp_pat
         ("Intel", {}, {"ZE_AFFINITY_MASK=0", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"}),
         ("Intel", {"ZE_FLAT_DEVICE_HIERARCHY": "FLAT"}, {"ZE_FLAT_DEVICE_HIERARCHY=FLAT"}),
         ("Intel", {"ZE_AFFINITY_MASK": 3}, {"ZE_AFFINITY_MASK=3"}),
+        (
+            "NVIDIA",
+            {"CUDA_DEVICE_ORDER": "FASTEST_FIRST"},
+            {"CUDA_DEVICE_ORDER=FASTEST_FIRST", "CUDA_VISIBLE_DEVICES=0"},
+        ),
         ("AMD", {"HIP_VISIBLE_DEVICES": "1,0"}, {"ROCR_VISIBLE_DEVICES=0"}),
         ("AMD", {"HIP_VISIBLE_DEVICES": 1}, {"HIP_VISIBLE_DEVICES=1"}),
     ],
@@ -146,7 +151,9 @@ def test_the_exported_script_never_changes_what_a_gpu_list_means(
 ):
     description = f'[[cores]]\ncpus = "{CPU_A}"\n[[gpus]]\ncount = 2\nvendor = "{vendor}"\n'
     lines = run(script_for(rankbind, tmp_path, description), "env", env=given).ok().out.splitlines()
-    assert {line for line in lines if line.startswith(("ZE_", "HIP_", "ROCR_"))} == expected
+    assert {
+        line for line in lines if line.startswith(("ZE_", "HIP_", "ROCR_", "CUDA_DEV", "CUDA_VIS"))
+    } == expected
 
 
 def test_a_rank_with_no_gpu_does_not_hide_the_others(rankbind):

@@ -40,6 +40,8 @@ def open_mpi_cases(app, stop, folder, mpirun):
     pair = ["--host", "n2,n3", "-np", 2]
     modex = ["--mca", "pmix_base_async_modex", 1, "--mca", "pmix_base_collect_data", 0]
     exchange = ["with an exchange"]
+    waiver = ["--prtemca", "prte"] if is_version_5(mpirun) else ["--mca", "orte"]
+    waiver = [waiver[0], f"{waiver[1]}_allowed_exit_without_sync", 1]
     every_exchange = [*exchange, "wrapped with a report", "preloaded with an exchange"]
     return {
         "login node": Case([LOGIN, PROGRAM, app], more_ways=exchange),
@@ -60,6 +62,9 @@ def open_mpi_cases(app, stop, folder, mpirun):
         "exit without finalize": Case([pair, PROGRAM, app, "no-finalize"], 1, every_exchange),
         "no finalize behind timeout": Case(
             [pair, PROGRAM, "timeout", 20, app, "no-finalize"], 1, exchange
+        ),
+        "finalize waived": Case(
+            [pair, waiver, PROGRAM, app, "print-and-leave"], more_ways=exchange
         ),
         "fork": Case([pair, PROGRAM, app, "fork"], more_ways=exchange),
         "nobody finalizes": Case(["-np", 2, PROGRAM, app, "no-finalize-at-all"], 1, exchange),
@@ -157,7 +162,7 @@ def under_open_mpi(any_open_mpi, cluster, build, tmp_path_factory):
       if (mark /= '') write(0, *) 'placed by rankbind'
       call MPI_Init(i); call MPI_Comm_rank(MPI_COMM_WORLD, me, i)
       if (me == 1) stop
-      call MPI_Barrier(MPI_COMM_WORLD, i); call MPI_Finalize(i)
+      call sleep(60)  ! a message to the rank that left would race the launcher for the status
     end""")
     (folder / "bin").mkdir()
     (folder / "bin/rankbind").symlink_to(build.program("rankbind"))
@@ -177,7 +182,7 @@ def under_open_mpi(any_open_mpi, cluster, build, tmp_path_factory):
         "async modex", "exit before init", "exit without finalize", "nobody finalizes",
         "Fortran STOP", "abort", "status", "late rank", "spawn", "MPMD", "one part wrapped",
         "two programs in a script", "path", "no finalize behind timeout", "fork",
-        "Fortran STOP on two hosts",
+        "Fortran STOP on two hosts", "finalize waived",
     ],
 )  # fmt: skip
 def test_under_open_mpi(under_open_mpi, any_open_mpi, name):
@@ -187,6 +192,48 @@ def test_under_open_mpi(under_open_mpi, any_open_mpi, name):
         for job in filter(mpirun_crashed, under_open_mpi[name][1].values()):
             job.status = 0  # which leaves the output to be compared
     assert_same_as_bare(*under_open_mpi[name])
+
+
+ASAN_PROGRAM = """#include <mpi.h>
+const char* __asan_default_options(void) { return "detect_leaks=0"; }
+int main(int argc, char** argv) { return MPI_Init(&argc, &argv) || MPI_Finalize(); }
+"""
+
+
+def test_after_an_exchange_asan_programs_and_lone_helpers_still_run(
+    build, cluster, mpirun, rankbind, tmp_path
+):
+    mpicc = Path(mpirun).with_name("mpicc")
+    (tmp_path / "asan.c").write_text(ASAN_PROGRAM)
+    asan = compiled([mpicc, "-fsanitize=address"], tmp_path / "asan.c", tmp_path / "asan")
+    app = compiled(mpicc, HERE / "mpi_cases.c", tmp_path / "app")
+    alone = [
+        "env",
+        "-i",
+        "PATH=/usr/bin",
+        "OMPI_MCA_ess_singleton_isolated=1",
+        f"LD_PRELOAD={build.preload}",
+    ]
+    helper = (
+        shell(alone)
+        + ' RANKBIND_MUST_FINALIZE="$RANKBIND_MUST_FINALIZE" '
+        + shell(app, "no-finalize-at-all")
+    )
+    launch = [
+        cluster(2),
+        "setarch",
+        "-R",
+        mpirun,
+        "--host",
+        "n1,n2",
+        "-np",
+        2,
+        rankbind,
+        "--scope",
+        "job",
+    ]
+    run(launch, asan).silent()
+    run(launch, "sh", "-c", helper).ok()
 
 
 def test_spawned_children_say_that_they_are_unbound(under_open_mpi):

@@ -1,4 +1,5 @@
 // Ranks that do not all take one GPU, and policies that leave nothing idle.
+#include "runtime/claim/free_shares.hpp"
 #include "tests/unit/planner/planning.hpp"
 
 namespace rankbind {
@@ -10,6 +11,18 @@ TEST(Roles, AllGpusAreSharedOutEvenWhereTheyDoNotDivide) {
   EXPECT_EQ(gpus_of(plan_ranks(machine, 2, all)), "0-3 | 4-7");
   EXPECT_EQ(gpus_of(plan_ranks(machine, 3, all)), "0-2 | 3-5 | 6-7");
   EXPECT_EQ(gpus_of(plan_ranks(machine, 9, all)), gpus_of(plan_ranks(machine, 9)));
+}
+
+TEST(Roles, AClaimForManyCoresTakesAGpuThatHasThemFree) {
+  const Machine machine = built_in("dgx-h100");
+  const Policy policy{.cores_per_rank = 20};
+  std::vector<Claim> held;
+  for (int job = 0; job < 4; ++job) {
+    held.push_back(find_free_shares(machine, unrestricted_job(machine, 1), policy, held).value());
+    const NodePlan plan = plan_ranks(machine, 1, narrowed_to(held.back(), machine, policy));
+    EXPECT_EQ(cores_in(machine, plan.placements[0].cpus).size(), 20U);
+    EXPECT_EQ(all_of(plan.warnings), "");
+  }
 }
 
 TEST(Roles, SharingThatIsMeantIsSilentAndNeighboursShare) {
