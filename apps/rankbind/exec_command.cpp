@@ -67,6 +67,9 @@ int rank_command(const Invocation& invocation) {
 }
 
 int survey_command(const Invocation& invocation) {
+  if (lookup(invocation.environment, "HWLOC_COMPONENTS") == hwloc_without_devices) {
+    unsetenv("HWLOC_COMPONENTS");
+  }
   return take_part_in_survey(agent_call(invocation));
 }
 

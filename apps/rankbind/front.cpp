@@ -113,8 +113,9 @@ std::string cause_in(const std::string& errors) {
 
 SurveyOutcome take_survey(const Job& job, const WayIn& way, const Options& options,
                           RankSettings settings) {
-  const Job survey = through_rankbind(job, way, survey_word, values_for_ranks(options),
-                                      std::move(settings), way.survey_options.value());
+  Job survey = through_rankbind(job, way, survey_word, values_for_ranks(options),
+                                std::move(settings), way.survey_options.value());
+  survey.environment.insert(way.survey_variables.begin(), way.survey_variables.end());
   const Captured output = capture(survey.command, survey.environment, options.timeout, [] {
     say("error", "interrupted during the survey, so the program was not started");
   });

@@ -202,7 +202,8 @@ WayIn way_into_open_mpi(Words command, const std::filesystem::path& file,
   // The survey relies on the agent. Wherever that might not be rankbind, it would run the program.
   const std::string head = head_of(file, std::size_t{64} * 1024);
   const bool is_script = head.starts_with("#!");
-  if (mentions_any(settings_of(command, file, environment) + (is_script ? head : ""),
+  const std::string settings = settings_of(command, file, environment);
+  if (mentions_any(settings + (is_script ? head : ""),
                    "fork_agent exec_agent pass_environ_mca_params") ||
       (is_script && head.find("env -i") != std::string::npos) ||
       has_option(command, "exec-agent dvm hnp")) {
@@ -220,6 +221,12 @@ WayIn way_into_open_mpi(Words command, const std::filesystem::path& file,
                   "output-filename output-directory xml xml-file xterm debug debugger tv "
                   "report-pid report-uri preload-files preload-binary am tune V version h help")) {
     way.survey_options.emplace();
+  }
+  // Looking for devices can be half of mpirun's start, and only a mapping by device needs them.
+  if (!environment.contains("HWLOC_COMPONENTS") && !has_option(command, "app") &&
+      !mentions_any(settings, "mapping_policy dist") &&
+      !mentions_any(join({command.begin(), command.end()}), "dist device")) {
+    way.survey_variables["HWLOC_COMPONENTS"] = hwloc_without_devices;
   }
   return way;
 }

@@ -16,6 +16,10 @@ namespace rankbind {
 constexpr const char* rank_settings_variable = "OMPI_RANKBIND_SETTINGS";
 constexpr const char* off_on_all_hosts_variable = "OMPI_RANKBIND_OFF";
 
+// A value of HWLOC_COMPONENTS that leaves out PCI and GPUs. A survey's ranks must not heed it.
+constexpr const char* hwloc_without_devices =
+    "-linux:pci,-linux:io,-pci,-cuda,-gl,-levelzero,-nvml,-opencl,-rsmi";
+
 // With neither agent variables nor programs, the way in is the preload shim.
 struct WayIn {
   // Variables that name a command for the launcher to put before every program.
@@ -24,6 +28,8 @@ struct WayIn {
   std::vector<std::size_t> programs;
   // Options to add for a survey. Nothing if this launch cannot have one.
   std::optional<Arguments> survey_options;
+  // Variables that make the survey's launcher start sooner.
+  Environment survey_variables;
   // Words with which the launcher says that the survey would have had to queue.
   std::string_view busy_message;
   std::optional<Warning> obstacle;  // why there is no way in

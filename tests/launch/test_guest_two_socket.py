@@ -1,10 +1,13 @@
 """A real kernel with two NUMA nodes of four two-thread cores. Its GPUs are PCI STAND-INS."""
 
+import json
+
 import pytest
 
 from harness import MPOL_PREFERRED, cpu_list, run_batch, shell
 
 QUARTERS = [cpu_list(cpus) for cpus in ("0-3", "4-7", "8-11", "12-15")]
+MAPPINGS = ["socket", "ppr:2:numa"]
 GPU_BUS_IDS = "$(grep -lx 0x10de /sys/bus/pci/devices/*/vendor | cut -d/ -f6 | paste -sd,)"
 
 
@@ -64,6 +67,12 @@ def seen(guest, build, mpirun, rankbind, probe, plain_probe, tmp_path_factory):
         "preload": shell(mpi, "-np", 4, "-x", f"LD_PRELOAD={build.preload}", probe),
         "exported": shell("env", f"LD_PRELOAD={build.preload}", mpi, "-np", 4, probe),
         "linked": shell(mpi, "-np", 4, build.program("linked_probe")),
+        **{
+            f"in front, by {by}": shell(
+                rankbind, "--report", "--json", mpi, "--map-by", by, "-np", 4, probe
+            )
+            for by in MAPPINGS
+        },
         "two": shell(mpi, "-np", 2, rankbind, plain_probe),
         "nvml": f"{stand_in} NVML_STAND_IN=pairs " + shell(mpi, "-np", 2, rankbind, plain_probe),
         "lost-gpu": f"{stand_in} NVML_STAND_IN_FAIL=nvmlDeviceGetHandleByIndex_v2:15:1 "
@@ -109,6 +118,15 @@ def test_four_ranks_get_a_quarter_each_with_its_gpu_nic_and_pages(seen):
 @pytest.mark.parametrize("way", ["preload", "exported", "linked"])
 def test_every_way_of_binding_gives_the_same(seen, way):
     assert seen[way].ranks() == seen["wrapper"].ranks()
+
+
+@pytest.mark.parametrize("mapping", MAPPINGS)
+def test_the_survey_finds_the_gpus_and_reports_what_the_ranks_then_get(seen, mapping):
+    job = seen[f"in front, by {mapping}"]
+    assert job.ranks() == seen["wrapper"].ranks()
+    report, _ = json.JSONDecoder().raw_decode(job.err, job.err.index("{"))
+    planned = [(cpu_list(rank["cpus"]), rank["gpus"][0]["index"]) for rank in report["ranks"]]
+    assert planned == list(zip(QUARTERS, range(4), strict=True))
 
 
 def test_two_ranks_leave_mpiruns_first_two_cores_for_a_socket_each(seen):
