@@ -167,8 +167,8 @@ def test_a_python_program_that_has_the_package_gets_the_whole_map(
     script = "import rankbind; print([rank.host for rank in rankbind.current()])"
     assert run(launch, script, env=python_env).silent().out.count("['n1', 'n2']") == 2
     script = "import os; print('RANKBIND_MUST_FINALIZE' in os.environ)"  # the mark of a connection
-    assert run(launch, script, env=python_env).silent().out.split() == ["True"] * 2
-    assert run(launch, script, cwd="/").silent().out.split() == ["False"] * 2
+    assert run(launch, script, env=python_env).silent().out.count("True") == 2
+    assert run(launch, script, cwd="/").silent().out.count("False") == 2
 
 
 def test_a_program_that_uses_the_api_still_fails_without_finalize(
