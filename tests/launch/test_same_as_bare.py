@@ -211,6 +211,7 @@ def test_after_an_exchange_asan_programs_and_lone_helpers_still_run(
         "env",
         "-i",
         "PATH=/usr/bin",
+        f"HOME={tmp_path}",
         "OMPI_MCA_ess_singleton_isolated=1",
         f"LD_PRELOAD={build.preload}",
     ]
