@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 #include <pmix.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
 #include "pmix/leaving.hpp"
 #include "runtime/support/deadline.hpp"
+#include "runtime/support/text.hpp"
 
 namespace rankbind {
 namespace {
@@ -199,6 +201,21 @@ class PmixConnection final : public HostConnection {
 };
 
 }  // namespace
+
+// PMIx 5 dropped the ds12 and ds21 stores. Once such a client has connected to a PMIx 4 server
+// that offers them, a PMIx 4 client under the same rank fails in MPI_Init.
+void check_program_can_reconnect(const Environment& environment) {
+  const std::string_view text = PMIX_CALL(PMIx_Get_version)();
+  const std::size_t start = std::min(text.find_first_of("0123456789"), text.size());
+  const int major = parse_integer<int>(text.substr(start, text.find('.') - start)).value_or(0);
+  if (major >= 5 &&
+      mentions_any(lookup(environment, "PMIX_GDS_MODULE").value_or(""), "ds12 ds21")) {
+    throw ExchangeError(
+        fmt::format("rankbind's PMIx {} cannot connect a rank to this launcher's older PMIx "
+                    "without breaking MPI_Init",
+                    major));
+  }
+}
 
 std::unique_ptr<HostConnection> connect_to_pmix(std::chrono::milliseconds timeout,
                                                 std::optional<int> server,

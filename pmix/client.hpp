@@ -19,4 +19,8 @@ std::unique_ptr<HostConnection> connect_to_pmix(std::chrono::milliseconds timeou
                                                 std::optional<int> server,
                                                 bool leaders_fence_alone);
 
+// For a rank that goes on to run a program. Throws ExchangeError if a connection from this library
+// would stop the program's own.
+void check_program_can_reconnect(const Environment& environment);
+
 }  // namespace rankbind

@@ -101,13 +101,16 @@ bool exchanges(const RankCall& call, Request& request, Self& self) {
 
 Peers whole_job(const Request& request, Self& self) {
   self.joined.reset();
-  const std::optional<Ancestor>& daemon = self.process.daemon;
-  return {self.store(StoreUse::exchange), self.process.launch, request.options.timeout,
-          [timeout = request.options.timeout,
-           server = daemon ? std::optional(daemon->pid) : std::nullopt,
-           some = rules_of(self.process.launch.launcher).fences_some_ranks] {
-            return connect_to_pmix(timeout, server, some);
-          }};
+  const auto connect = [&process = self.process, timeout = request.options.timeout,
+                        is_survey = request.is_survey] {
+    if (!is_survey) {
+      check_program_can_reconnect(process.environment);
+    }
+    return connect_to_pmix(timeout,
+                           process.daemon ? std::optional(process.daemon->pid) : std::nullopt,
+                           rules_of(process.launch.launcher).fences_some_ranks);
+  };
+  return {self.store(StoreUse::exchange), self.process.launch, request.options.timeout, connect};
 }
 
 // Under a device cgroup, only a rank itself can find out which GPU the launcher gave it. So such

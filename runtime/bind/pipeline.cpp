@@ -16,7 +16,8 @@ Warning going_on_alone(const ExchangeError& error, bool whole_job = true) {
             "start every rank through rankbind, or raise --timeout"};
   }
   return {fmt::format("{}, so there is no map of the whole job", error.what()),
-          "start every rank through rankbind, raise --timeout, or use --scope node"};
+          "put rankbind in front of the launcher, start every rank through it, raise --timeout, or "
+          "use --scope node"};
 }
 
 template <typename Item>

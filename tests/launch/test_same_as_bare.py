@@ -237,6 +237,18 @@ def test_after_an_exchange_asan_programs_and_lone_helpers_still_run(
     run(launch, "sh", "-c", helper).ok()
 
 
+def test_a_newer_pmix_than_the_launchers_does_not_break_the_program(
+    cluster, mpirun, any_open_mpi, rankbind, probe
+):
+    """rankbind alone gets the other Open MPI's libraries."""
+    libraries = f"LD_LIBRARY_PATH={Path(any_open_mpi[0]).parents[1]}/lib"
+    wrapper = ["env", libraries, rankbind, "--scope", "job", "env", "-u", "LD_LIBRARY_PATH"]
+    assert run(cluster(2), mpirun, "--host", "n1,n2", "-np", 2, wrapper, probe).each("sum") == [
+        1,
+        1,
+    ]
+
+
 def test_spawned_children_say_that_they_are_unbound(under_open_mpi):
     for way in ("preloaded", "in front"):
         under_open_mpi["spawn"][1][way].says_once("MPI_Comm_spawn")
