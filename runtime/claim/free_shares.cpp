@@ -109,10 +109,10 @@ std::optional<Claim> take_shares(const Machine& machine, const NodeJob& job, Pol
 // Gives `claim` the job's --cores-per-rank out of the CPUs that are `free`.
 Claim take_cores(Claim claim, const Machine& machine, const NodeJob& job, const Policy& policy,
                  const CpuSet& free) {
-  claim.cpus = free;
-  const NodePlan plan = plan_node(machine, job, narrowed_to(claim, machine, policy));
+  Policy on_its_gpus = narrowed_to(claim, machine, policy);
+  on_its_gpus.cpus = free;
   claim.cpus = {};
-  for (const Placement& placement : plan.placements) {
+  for (const Placement& placement : plan_node(machine, job, on_its_gpus).placements) {
     claim.cpus |= placement.cpus;
   }
   return claim;

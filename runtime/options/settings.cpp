@@ -183,12 +183,12 @@ Settings parse_config(std::string_view text, const fs::path& file) {
 }
 
 Settings parse_plugin_options(std::string_view text) {
-  if (!parse_yes_or_no(trim(text)).value_or(true)) {
-    return {{"off", {"true", "the rankbind plugin"}}};
+  if (const auto on = parse_yes_or_no(trim(text))) {
+    return *on ? Settings{} : Settings{{"off", {"true", "the rankbind plugin"}}};
   }
   Settings settings;
   const OptionSpec* open = nullptr;  // the option whose value may go on
-  for (std::string_view word : split(parse_yes_or_no(trim(text)) ? "" : text, ", \t")) {
+  for (std::string_view word : split(text, ", \t")) {
     word.remove_prefix(std::min(word.find_first_not_of('-'), word.size()));
     const std::size_t equals = word.find('=');
     const bool has_value = equals != std::string_view::npos;
